@@ -1,0 +1,1 @@
+//! Internal to segfuse: reads and writes Parquet, Arrow IPC, CSV and JSON.

@@ -1,0 +1,67 @@
+//! What a running stage is given: its input in chunks, and its query's limits.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use arrow::array::ArrayRef;
+
+use crate::{Error, ErrorKind, Result};
+
+/// Whole segments in host memory. A table is any number of chunks, none included.
+///
+/// A flat column has its type's [`to_arrow`](crate::Type::to_arrow) form. A list column is a `List`, `LargeList` or
+/// `FixedSizeList` of that, and may differ in layout from chunk to chunk. Any array may be a slice. Backends make
+/// `LargeList`s.
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    pub rows: usize,
+    pub columns: Vec<ArrayRef>,
+}
+
+/// Shared by all stages of one query.
+#[derive(Debug, Default)]
+pub struct Context {
+    cancelled: AtomicBool,
+    strategies: Mutex<BTreeSet<&'static str>>,
+}
+
+impl Context {
+    /// Asks the query to stop at its next chunk.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// Fails if the query was cancelled. Backends call this between chunks.
+    pub fn proceed(&self) -> Result<()> {
+        match self.cancelled.load(Ordering::Relaxed) {
+            true => Err(Error::new(ErrorKind::Cancelled, "the query was cancelled")),
+            false => Ok(()),
+        }
+    }
+
+    /// An empty vector with room for `len` values. Every host allocation that grows with the data starts here.
+    pub fn allocate<T>(&self, len: usize) -> Result<Vec<T>> {
+        let mut vector = Vec::new();
+        self.reserve(&mut vector, len)?;
+        Ok(vector)
+    }
+
+    /// Makes room in `vector` for `more` values.
+    pub fn reserve<T>(&self, vector: &mut Vec<T>, more: usize) -> Result<()> {
+        vector.try_reserve(more).map_err(|_| {
+            let message = format!("out of memory: no room for {more} values of {} bytes", size_of::<T>());
+            Error::new(ErrorKind::Limit, message)
+        })
+    }
+
+    /// Records, for the profile, a size class or a grouping strategy that the running stage chose.
+    pub fn note_strategy(&self, name: &'static str) {
+        self.strategies.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
+    }
+
+    /// The strategies noted since the last call.
+    pub fn take_strategies(&self) -> Vec<&'static str> {
+        std::mem::take(&mut *self.strategies.lock().unwrap_or_else(PoisonError::into_inner)).into_iter().collect()
+    }
+}

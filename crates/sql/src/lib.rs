@@ -1,0 +1,1 @@
+//! Internal to segfuse: SQL text to the unbound query.

@@ -1,0 +1,1 @@
+//! Internal to segfuse: the CUDA skeletons and the kernel emitter.

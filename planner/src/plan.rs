@@ -1,0 +1,149 @@
+//! What the planner takes and gives.
+//!
+//! Stages see machine types only. The executor encodes what it scans and decodes the result:
+//! - a date, time or timestamp is its integer;
+//! - text, and a dictionary of text, is a `U32` code in the query's one append-only dictionary: equal codes mean equal
+//!   text, and order comes from [`SideTable::TextRanks`];
+//! - a dictionary of anything else is its values;
+//! - any other value (a struct, a decimal, a list inside a list) is a `U64` handle that can only be moved around.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
+use segfuse_ir::{ColumnType, Result, Scalar, Stage, Type};
+
+use crate::query::{FileFormat, Name, Query};
+
+/// Finds the tables that a query names.
+pub trait Catalog {
+    fn table(&mut self, name: &Name) -> Result<Table>;
+    fn file(&mut self, path: &Name, format: Option<FileFormat>) -> Result<Table>;
+    fn cached(&mut self, id: u64) -> Result<Table>;
+}
+
+/// A table as the planner sees it.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// The catalog's own number for the table, which comes back in [`Scan`].
+    pub id: usize,
+    pub name: String,
+    /// Fields, list items included, are marked nullable only if they may really hold a NULL: others cost no validity.
+    pub schema: SchemaRef,
+}
+
+/// Switches for tests: every setting gives the same answers.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub rewrite: bool,
+    pub fuse: bool,
+}
+
+/// Plans `query`.
+pub fn plan(_query: &Arc<Query>, _catalog: &mut dyn Catalog, _options: Options) -> Result<Plan> {
+    Err(segfuse_ir::Error::unsupported("planning"))
+}
+
+/// Steps in an order in which they can run. The last one's columns are the result.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    /// Text is `Utf8` here and lists are `List`, whatever their layout in the input.
+    pub schema: SchemaRef,
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Scan(Scan),
+    /// Rows that the query itself holds, not yet encoded; perhaps of no columns.
+    Constants { rows: usize, columns: Vec<ArrayRef> },
+    Run(Box<Run>),
+}
+
+/// Reads some columns of a table, perhaps none.
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub table: Table,
+    pub columns: Vec<usize>,
+    /// Conditions that a later stage applies in full. The scan may use them to skip row groups.
+    pub bounds: Vec<ColumnBounds>,
+}
+
+/// Only rows with `low <= column <= high` matter. The column is one of the table's, and an integer, date or timestamp.
+#[derive(Clone, Copy, Debug)]
+pub struct ColumnBounds {
+    pub column: usize,
+    pub low: i128,
+    pub high: i128,
+}
+
+/// Runs a stage on an earlier step's result.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub input: usize,
+    pub stage: Stage,
+    pub parameters: Vec<Parameter>,
+    pub tables: Vec<SideTable>,
+    /// The operations that fused into the stage, in the user's terms, one line each.
+    pub fused: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parameter {
+    Scalar(Scalar),
+    /// Passed as its code.
+    Text(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SideTable {
+    /// Flat values that the query itself holds, not yet encoded.
+    Constants(ArrayRef),
+    /// For each text code, its `U32` rank in byte order.
+    TextRanks,
+    /// For each rank, its text code.
+    TextCodes,
+    /// A flat column of an earlier step's result.
+    Column { step: usize, column: usize },
+}
+
+/// How stages see a column of `data_type`.
+pub fn column_type(data_type: &DataType) -> ColumnType {
+    match data_type {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            ColumnType::List(Encoding::of(item.data_type()).machine_type())
+        }
+        _ => ColumnType::Flat(Encoding::of(data_type).machine_type()),
+    }
+}
+
+/// How a flat value or a list's item becomes a machine value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Native(Type),
+    Text,
+    Handle,
+}
+
+impl Encoding {
+    pub fn of(data_type: &DataType) -> Self {
+        use DataType::*;
+        match data_type {
+            Utf8 | LargeUtf8 | Utf8View => Self::Text,
+            Dictionary(_, values) => Self::of(values),
+            Null => Self::Native(Type::I32),
+            Date32 | Time32(TimeUnit::Second | TimeUnit::Millisecond) => Self::Native(Type::I32),
+            Date64 | Time64(_) | Timestamp(..) | Duration(_) => Self::Native(Type::I64),
+            Decimal128(..) => Self::Handle,
+            _ => Type::from_arrow(data_type).map_or(Self::Handle, Self::Native),
+        }
+    }
+
+    pub fn machine_type(self) -> Type {
+        match self {
+            Self::Native(ty) => ty,
+            Self::Text => Type::U32,
+            Self::Handle => Type::U64,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The unbound query: what SQL and the builder both produce. Names are unresolved and nothing has a type.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use segfuse_ir::Place;
+
+/// A table-valued query. An `Arc` that is reached twice (a CTE, a cloned frame) is one node of the plan.
+#[derive(Debug, PartialEq)]
+pub enum Query {
+    /// A table of the catalog, known in FROM by its own name.
+    Table(Name),
+    /// A file, read in the format of its extension unless one is given.
+    File { path: Name, format: Option<FileFormat> },
+    /// A table that the catalog knows by this number only: a cached frame's result.
+    Cached(u64),
+    /// Rows of constant expressions, with columns `col0`, `col1` and so on.
+    Values(Vec<Vec<Expr>>),
+    /// `input AS name(columns...)`; fewer names than columns leave the rest as they are.
+    Alias { input: Arc<Query>, name: Name, columns: Vec<Name> },
+    /// `input, unnest(list) [WITH ORDINALITY] AS name(columns...)`; with no input, the list's elements alone.
+    Unnest { input: Option<Arc<Query>>, list: Expr, ordinality: bool, name: Option<Name>, columns: Vec<Name> },
+    Select(Box<Select>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileFormat {
+    Parquet,
+    Arrow,
+    Csv,
+}
+
+/// One SELECT block. Each step of the builder makes one.
+#[derive(Debug, Default, PartialEq)]
+pub struct Select {
+    /// One row of no columns if absent.
+    pub from: Option<Arc<Query>>,
+    pub filter: Option<Expr>,
+    pub group_by: GroupBy,
+    pub having: Option<Expr>,
+    pub items: Vec<Item>,
+    pub distinct: bool,
+    pub order_by: Vec<SortKey>,
+    pub limit: Option<Expr>,
+    pub offset: Option<Expr>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum GroupBy {
+    /// The block still aggregates, to one row, if it holds an aggregate or HAVING.
+    #[default]
+    None,
+    All,
+    Keys(Vec<Expr>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Item {
+    Expr { expr: Expr, alias: Option<Name> },
+    /// `[table.]* [EXCLUDE (...)]`
+    Star { table: Option<Name>, exclude: Vec<Name>, place: Place },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SortKey {
+    /// [`ExprKind::Star`] for ORDER BY ALL.
+    pub expr: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+/// An identifier as written. Names match whatever their case, an exact match first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Name {
+    pub text: String,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expr {
+    pub kind: Arc<ExprKind>,
+    pub place: Place,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum ExprKind {
+    /// A lambda's argument, a column or an alias, in that order.
+    Column { table: Option<Name>, name: Name },
+    /// A select item by its one-based position: a whole number alone in SQL's GROUP BY or ORDER BY.
+    Ordinal(u64),
+    Literal(Literal),
+    /// The `*` of `count(*)`, and ORDER BY ALL.
+    Star,
+    /// A function or operator. Operators are functions with these names:
+    /// `+ - * / // % ^ = <> < <= > >= || and or not`, `-` of one argument, `is null`, `is not null`,
+    /// `is distinct from`, `is not distinct from`, `between` (value, low, high) and `in` (value, candidates...).
+    /// Other syntax becomes `list_value`, `list_extract`, `list_contains`, `list_slice` (an omitted bound is 1 or -1)
+    /// and `unnest`; `x.f(y)` becomes `f(x, y)`.
+    Call(Call),
+    Lambda { parameters: Vec<Name>, body: Expr },
+    /// The searched form; `CASE x WHEN ...` arrives as comparisons.
+    Case { arms: Vec<(Expr, Expr)>, otherwise: Option<Expr> },
+    /// A failure gives NULL if `lenient`, as in TRY_CAST.
+    Cast { expr: Expr, to: DataType, lenient: bool },
+    /// An uncorrelated subquery of one column and at most one row.
+    Subquery(Arc<Query>),
+    /// The builder's step-by-step form. Only as an aggregate's argument, or inside another such step: the group's
+    /// values of `expr`, less those that fail a filter, or in an order. It binds as FILTER and ORDER BY do.
+    Grouped { expr: Expr, filter: Option<Expr>, order_by: Vec<SortKey> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub name: Name,
+    pub arguments: Vec<Expr>,
+    pub distinct: bool,
+    pub filter: Option<Expr>,
+    /// ORDER BY inside the parentheses.
+    pub order_by: Vec<SortKey>,
+    pub within_group: Vec<SortKey>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Literal {
+    Null,
+    Bool(bool),
+    /// Takes the type of what it meets, if it fits.
+    Integer(i128),
+    /// Digits with a point and no exponent: `digits / 10^scale`. The builder's floats arrive as their shortest
+    /// decimal form where that fits.
+    Decimal { digits: i128, scale: u8 },
+    Double(f64),
+    Text(String),
+}
