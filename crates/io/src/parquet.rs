@@ -1,0 +1,173 @@
+//! Reads Parquet, one task for each column of each row group.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::Encoding;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use rayon::prelude::*;
+use segfuse_ir::{Chunk, Context};
+
+use crate::nullability::{Nulls, map_item};
+use crate::{Bounds, Fallible};
+
+/// The row group of common writers, so that a chunk seldom has to share its dictionary with another.
+const CHUNK_ROWS: usize = 1 << 20;
+
+#[derive(Debug)]
+pub(crate) struct ParquetFile {
+    metadata: ArrowReaderMetadata,
+    /// What the footer promises for each column.
+    nulls: Vec<Nulls>,
+}
+
+impl ParquetFile {
+    pub fn open(path: &Path) -> Fallible<Self> {
+        let stored = ArrowReaderMetadata::load(&File::open(path)?, ArrowReaderOptions::new())?;
+        let mut rows = stored.metadata().row_groups().iter().map(RowGroupMetaData::num_rows);
+        let total = rows.try_fold(0_i64, |total, rows| total.checked_add(rows).filter(|_| rows >= 0));
+        if total != Some(stored.metadata().file_metadata().num_rows()) {
+            return Err("its row groups do not add up to its number of rows".into());
+        }
+        let columns = || stored.schema().fields().iter().enumerate();
+        let fields: Vec<_> =
+            columns().map(|(column, field)| keep_dictionary(field, &chunks(&stored, column))).collect();
+        let nulls = columns().map(|(column, field)| promised_nulls(field, &chunks(&stored, column))).collect();
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+        Ok(Self { metadata: ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?, nulls })
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        let fields = self.metadata.schema().fields().iter().zip(&self.nulls);
+        Arc::new(Schema::new(fields.map(|(field, nulls)| nulls.mark(field)).collect::<Vec<_>>()))
+    }
+
+    pub fn rows(&self) -> usize {
+        self.metadata.metadata().file_metadata().num_rows() as usize
+    }
+
+    pub fn read(&self, path: &Path, columns: &[usize], bounds: &[Bounds], context: &Context) -> Fallible<Vec<Chunk>> {
+        let groups = self.metadata.metadata().row_groups().par_iter().enumerate();
+        let wanted = groups.filter(|(_, group)| !bounds.iter().any(|bounds| self.lies_outside(group, bounds)));
+        let groups = wanted.map(|(index, group)| {
+            let rows = group.num_rows() as usize;
+            if columns.is_empty() {
+                return Ok(vec![Chunk { rows, columns: vec![] }]);
+            }
+            let columns = columns.par_iter().map(|column| self.read_column(path, index, *column, context));
+            let columns = columns.collect::<Fallible<Vec<_>>>()?;
+            let chunk = |(part, first): (usize, &ArrayRef)| Chunk {
+                rows: first.len(),
+                columns: columns.iter().map(|parts| parts[part].clone()).collect(),
+            };
+            Ok(columns[0].iter().enumerate().map(chunk).collect())
+        });
+        Ok(groups.collect::<Fallible<Vec<_>>>()?.concat())
+    }
+
+    /// One column of one row group, in parts of [`CHUNK_ROWS`].
+    fn read_column(&self, path: &Path, group: usize, column: usize, context: &Context) -> Fallible<Vec<ArrayRef>> {
+        let name = self.metadata.schema().field(column).name();
+        let rows = self.metadata.metadata().row_group(group).num_rows() as usize;
+        // Clones of one handle would share its cursor.
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(File::open(path)?, self.metadata.clone())
+            .with_row_groups(vec![group])
+            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]))
+            .with_batch_size(rows.clamp(1, CHUNK_ROWS));
+        let mut parts = vec![];
+        for batch in reader.build()? {
+            context.proceed()?;
+            let part = batch.map_err(|cause| format!("column `{name}`: {cause}"))?.column(0).clone();
+            if self.nulls[column].union(Nulls::of(&part)) != self.nulls[column] {
+                return Err(format!("column `{name}` holds a NULL, although the file's statistics count none").into());
+            }
+            parts.push(part);
+        }
+        match parts.iter().map(|part| part.len()).sum::<usize>() {
+            found if found == rows => Ok(parts),
+            found => Err(format!("column `{name}` has {found} rows in a row group of {rows}").into()),
+        }
+    }
+
+    fn lies_outside(&self, group: &RowGroupMetaData, bounds: &Bounds) -> bool {
+        self.range(group, bounds.column).is_some_and(|(least, greatest)| greatest < bounds.low || least > bounds.high)
+    }
+
+    /// The least and greatest value of a column, if its statistics can be trusted. Those of floats leave out NaN.
+    fn range(&self, group: &RowGroupMetaData, column: usize) -> Option<(i128, i128)> {
+        let field = self.metadata.schema().field(column);
+        let leaf = only_leaf(&self.metadata, column)?;
+        // Old writers compared unsigned values as signed.
+        let signed_order = group.column(leaf).statistics()?.is_min_max_deprecated();
+        let integer = match field.data_type() {
+            DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => DataType::Int64,
+            signed if signed.is_signed_integer() => DataType::Int64,
+            unsigned if unsigned.is_unsigned_integer() && !signed_order => DataType::UInt64,
+            _ => return None,
+        };
+        let widen = |bound: ArrayRef| {
+            let bound = cast(&cast(&bound, &integer).ok()?, &DataType::Decimal128(38, 0)).ok()?;
+            bound.as_primitive::<Decimal128Type>().iter().next()?
+        };
+        let statistics = StatisticsConverter::from_column_index(leaf, field, self.metadata.parquet_schema()).ok()?;
+        widen(statistics.row_group_mins([group]).ok()?).zip(widen(statistics.row_group_maxes([group]).ok()?))
+    }
+}
+
+/// The Parquet column that stores the whole of a table's column; none for a struct of several fields.
+fn only_leaf(metadata: &ArrowReaderMetadata, column: usize) -> Option<usize> {
+    let schema = metadata.parquet_schema();
+    let mut leaves = (0..schema.num_columns()).filter(|leaf| schema.get_column_root_idx(*leaf) == column);
+    leaves.next().filter(|_| leaves.next().is_none())
+}
+
+/// That Parquet column in every row group.
+fn chunks(metadata: &ArrowReaderMetadata, column: usize) -> Option<Vec<&ColumnChunkMetaData>> {
+    let leaf = only_leaf(metadata, column)?;
+    Some(metadata.metadata().row_groups().iter().map(|group| group.column(leaf)).collect())
+}
+
+/// Asks for text as a dictionary where the file has one, which saves hashing every value.
+fn keep_dictionary(field: &Field, chunks: &Option<Vec<&ColumnChunkMetaData>>) -> Field {
+    let has_dictionary = |chunk: &&ColumnChunkMetaData| {
+        chunk.encodings().any(|encoding| matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY))
+    };
+    let encoded = chunks.as_ref().is_some_and(|chunks| chunks.iter().all(has_dictionary));
+    let as_dictionary = |field: Field| match encoded && field.data_type().is_string() {
+        true => field.with_data_type(DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into())),
+        false => field,
+    };
+    as_dictionary(map_item(field, as_dictionary))
+}
+
+fn promised_nulls(field: &Field, chunks: &Option<Vec<&ColumnChunkMetaData>>) -> Nulls {
+    let in_every_group = |holds: &dyn Fn(&ColumnChunkMetaData) -> bool| {
+        chunks.as_ref().is_some_and(|chunks| chunks.iter().all(|chunk| holds(chunk)))
+    };
+    let none_counted = in_every_group(&|chunk| chunk.statistics().and_then(|s| s.null_count_opt()) == Some(0));
+    let never_at = |level: fn(&ColumnChunkMetaData) -> usize| {
+        in_every_group(&|chunk| {
+            chunk.definition_level_histogram().and_then(|counts| counts.get(level(chunk))) == Some(0)
+        })
+    };
+    // Writers disagree on whether the count includes NULL and empty lists, so it can vouch for the innermost values only.
+    let innermost_valid =
+        none_counted || never_at(|chunk| (chunk.column_descr().max_def_level() as usize).saturating_sub(1));
+    let may_be_null = |field: &Field, valid: bool| field.data_type().is_null() || (field.is_nullable() && !valid);
+    let rows = may_be_null(field, if field.data_type().is_nested() { never_at(|_| 0) } else { innermost_valid });
+    let item_may_be_null = |item: &Field| may_be_null(item, innermost_valid && !item.data_type().is_nested());
+    let items = match field.data_type() {
+        DataType::List(item) | DataType::LargeList(item) => item_may_be_null(item),
+        // The reader fills a NULL list of fixed size with NULL items.
+        DataType::FixedSizeList(item, _) => rows || item_may_be_null(item),
+        _ => false,
+    };
+    Nulls { rows, items }
+}
