@@ -1,1 +1,21 @@
-//! Internal to segfuse: SQL text to the unbound query.
+//! Turns SQL text into the unbound query.
+//!
+//! Internal to segfuse: any release may change this crate.
+
+mod call;
+mod dialect;
+mod expr;
+mod from;
+mod limits;
+mod literal;
+mod mend;
+mod select;
+mod statement;
+mod tokens;
+mod translator;
+
+pub use expr::plain_call;
+pub use limits::{check_depth, with_stack};
+pub use literal::number;
+pub use select::everything;
+pub use statement::{Action, ExplainFormat, Script, Statement};

@@ -1,0 +1,154 @@
+//! Function calls, and the list syntax that stands for them: subscripts, dot chains, lambdas and comprehensions.
+
+use segfuse_ir::{Error, Place, Result};
+use segfuse_planner::query::{Call, Expr, ExprKind, Literal, Name};
+use sqlparser::ast::{self, AccessExpr, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
+
+use crate::expr::{call, literal, node, plain_call};
+use crate::translator::Translator;
+
+impl Translator<'_> {
+    /// `receiver.function(...)`, or the function alone. The receiver may also be a column at the front of its name.
+    pub(crate) fn function(&mut self, function: &ast::Function, receiver: Option<Expr>) -> Result<Expr> {
+        let ast::Function { name, uses_odbc_syntax, parameters, args, within_group, filter, null_treatment, over } =
+            function;
+        let mut path = self.names(name)?;
+        let name = path.pop().ok_or_else(|| Error::internal("a function has no name"))?;
+        let receiver = match (receiver, path.is_empty()) {
+            (receiver, true) => receiver,
+            (None, false) => Some(self.column(path)?),
+            (Some(_), false) => return Err(self.unsupported("a struct's field")),
+        };
+        self.refuse_any(&[
+            (over.is_some(), "a window function with OVER"),
+            (null_treatment.is_some(), "IGNORE NULLS"),
+            (*uses_odbc_syntax || *parameters != FunctionArguments::None, "this form of call"),
+        ])?;
+        let place = name.place.clone();
+        let mut call = plain_call(name, receiver.into_iter().collect());
+        match args {
+            FunctionArguments::None => {}
+            FunctionArguments::Subquery(_) => return Err(self.unsupported("a list made from a subquery")),
+            FunctionArguments::List(list) => self.argument_list(list, &mut call)?,
+        }
+        call.within_group = self.sort_keys(within_group)?;
+        call.filter = self.optional(filter.as_deref())?;
+        Ok(node(ExprKind::Call(call), place))
+    }
+
+    fn argument_list(&mut self, list: &ast::FunctionArgumentList, call: &mut Call) -> Result<()> {
+        let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = list;
+        call.distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        call.arguments.extend(self.arguments(args)?);
+        for clause in clauses {
+            match clause {
+                FunctionArgumentClause::OrderBy(keys) => call.order_by = self.sort_keys(keys)?,
+                FunctionArgumentClause::Where(_) => return self.refuse("WHERE among a call's arguments"),
+                FunctionArgumentClause::Limit(_) => return self.refuse("LIMIT among a call's arguments"),
+                _ => return self.refuse("this clause among a call's arguments"),
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn arguments(&mut self, arguments: &[FunctionArg]) -> Result<Vec<Expr>> {
+        let arguments = arguments.iter().map(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => self.expr(expr),
+            FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => Ok(node(ExprKind::Star, self.seek(&["*"]))),
+            FunctionArg::Unnamed(_) => self.refuse("this form of * as an argument"),
+            FunctionArg::Named { name, .. } => {
+                let name = self.name(name);
+                Err(self.unsupported(format!("the named argument `{}`", name.text)))
+            }
+            FunctionArg::ExprNamed { .. } => self.refuse("a named argument"),
+        });
+        arguments.collect()
+    }
+
+    /// `root`, followed by subscripts and dotted calls.
+    pub(crate) fn access(&mut self, root: &ast::Expr, chain: &[AccessExpr]) -> Result<Expr> {
+        let Some((last, chain)) = chain.split_last() else { return self.expr(root) };
+        if let (ast::Expr::Identifier(table), [], AccessExpr::Dot(ast::Expr::Identifier(column))) = (root, chain, last)
+        {
+            let parts = vec![self.name(table), self.name(column)];
+            return self.column(parts);
+        }
+        let value = self.descend(1, |this| this.access(root, chain))?;
+        match last {
+            AccessExpr::Dot(ast::Expr::Function(function)) => self.function(function, Some(value)),
+            AccessExpr::Dot(_) => {
+                self.seek(&["."]);
+                Err(self.unsupported("a struct's field"))
+            }
+            AccessExpr::Subscript(subscript) => self.subscript(value, subscript),
+        }
+    }
+
+    fn subscript(&mut self, list: Expr, subscript: &ast::Subscript) -> Result<Expr> {
+        let place = self.seek(&["["]);
+        match subscript {
+            ast::Subscript::Index { index } => Ok(call("list_extract", vec![list, self.expr(index)?], place)),
+            ast::Subscript::Slice { lower_bound, upper_bound, stride } => {
+                let mut arguments = vec![list];
+                for (bound, omitted) in [(lower_bound, 1), (upper_bound, -1)] {
+                    let bound = self.optional(bound.as_ref())?;
+                    arguments.push(bound.unwrap_or_else(|| literal(Literal::Integer(omitted), &place)));
+                }
+                arguments.extend(self.optional(stride.as_ref())?);
+                Ok(call("list_slice", arguments, place))
+            }
+        }
+    }
+
+    pub(crate) fn lambda(&mut self, parameters: &[ast::LambdaFunctionParameter], body: &ast::Expr) -> Result<Expr> {
+        let parameters = self.parameters(parameters)?;
+        let place = self.here();
+        Ok(lambda(&parameters, self.expr(body)?, &place))
+    }
+
+    fn parameters(&mut self, parameters: &[ast::LambdaFunctionParameter]) -> Result<Vec<Name>> {
+        let names = parameters.iter().map(|parameter| self.name(&parameter.name)).collect();
+        let is_typed = parameters.iter().any(|parameter| parameter.data_type.is_some());
+        self.refuse_any(&[(is_typed, "a type on a lambda's parameter")])?;
+        Ok(names)
+    }
+
+    /// Takes the form that [`COMPREHENSION`](crate::dialect::COMPREHENSION) describes.
+    pub(crate) fn comprehension(&mut self, parts: &ast::Expr) -> Result<Expr> {
+        let parts = if let ast::Expr::Tuple(parts) = parts { &parts[..] } else { &[] };
+        let [ast::Expr::Lambda(each), list, condition @ ..] = parts else {
+            return Err(Error::internal("a comprehension is malformed"));
+        };
+        let place = self.seek(&["["]);
+        // The calls below nest four deep.
+        let (body, parameters, list, condition) = self.descend(4, |this| {
+            Ok((
+                this.expr(&each.body)?,
+                this.parameters(&each.params)?,
+                this.expr(list)?,
+                this.optional(condition.first())?,
+            ))
+        })?;
+        let apply = |name, list, body| call(name, vec![list, lambda(&parameters, body, &place)], place.clone());
+        Ok(match condition {
+            None => apply("list_transform", list, body),
+            Some(condition) if parameters.len() == 1 => {
+                apply("list_transform", apply("list_filter", list, condition), body)
+            }
+            // Positions are those before filtering, so the filter comes last. CASE keeps the body from failing on the
+            // elements that it drops.
+            Some(condition) => {
+                let when = |then, otherwise| {
+                    node(ExprKind::Case { arms: vec![(condition.clone(), then)], otherwise }, place.clone())
+                };
+                let kept = when(literal(Literal::Bool(true), &place), Some(literal(Literal::Bool(false), &place)));
+                let lists = [when(body, None), kept].map(|body| apply("list_transform", list.clone(), body));
+                call("list_where", lists.into(), place)
+            }
+        })
+    }
+}
+
+fn lambda(parameters: &[Name], body: Expr, place: &Place) -> Expr {
+    node(ExprKind::Lambda { parameters: parameters.to_vec(), body }, place.clone())
+}

@@ -1,0 +1,174 @@
+//! The FROM clause.
+
+use std::sync::Arc;
+
+use segfuse_ir::{Error, Result};
+use segfuse_planner::query::{Expr, ExprKind, FileFormat, Literal, Name, Query};
+use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
+
+use crate::expr::call;
+use crate::translator::Translator;
+
+const READERS: &[(&str, FileFormat)] = &[
+    ("read_parquet", FileFormat::Parquet),
+    ("parquet_scan", FileFormat::Parquet),
+    ("read_arrow", FileFormat::Arrow),
+    ("read_csv", FileFormat::Csv),
+    ("read_csv_auto", FileFormat::Csv),
+];
+
+/// The table functions that give a list's elements.
+const EXPANDERS: &[&str] = &["unnest", "range", "generate_series"];
+
+impl Translator<'_> {
+    /// One table, then any number of unnests.
+    pub(crate) fn tables(&mut self, tables: &[ast::TableWithJoins]) -> Result<Option<Arc<Query>>> {
+        let mut joined = None;
+        let mut levels = 0;
+        for ast::TableWithJoins { relation, joins } in tables {
+            joined = Some(self.descend(levels, |this| this.table(joined, relation))?);
+            for join in joins {
+                levels += 1;
+                let is_cross = matches!(join.join_operator, JoinOperator::CrossJoin(JoinConstraint::None));
+                self.refuse_any(&[(!is_cross, "JOIN")])?;
+                joined = Some(self.descend(levels, |this| this.table(joined, &join.relation))?);
+            }
+            levels += 1;
+        }
+        Ok(joined)
+    }
+
+    /// `table`, beside the `input` that came before it.
+    fn table(&mut self, input: Option<Arc<Query>>, table: &TableFactor) -> Result<Arc<Query>> {
+        let (query, alias) = match table {
+            TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version,
+                with_ordinality,
+                partitions,
+                json_path,
+                sample,
+                index_directives,
+                inheritance,
+            } => {
+                let is_quoted = name.0.first().and_then(|part| part.as_ident()?.quote_style) == Some('\'');
+                let name = self.table_name(name)?;
+                let has_settings = args.as_ref().is_some_and(|args| args.settings.is_some());
+                self.refuse_any(&[
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (!with_hints.is_empty() || !index_directives.is_empty() || has_settings, "a table hint"),
+                    (version.is_some(), "a table's version"),
+                    (!partitions.is_empty(), "PARTITION"),
+                    (json_path.is_some(), "a path into a table"),
+                    (inheritance.is_some(), "table inheritance"),
+                    (*with_ordinality && args.is_none(), "ORDINALITY of a table"),
+                ])?;
+                match args {
+                    Some(args) => return self.table_function(input, name, &args.args, *with_ordinality, alias),
+                    None if is_quoted => (Arc::new(Query::File { path: name, format: None }), alias),
+                    None => (self.named_table(name)?, alias),
+                }
+            }
+            TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
+                let name = self.table_name(name)?;
+                return self.table_function(input, name, args, *with_ordinality, alias);
+            }
+            TableFactor::Derived { lateral, subquery, alias, sample } => {
+                self.refuse_any(&[(*lateral, "a LATERAL subquery"), (sample.is_some(), "TABLESAMPLE")])?;
+                (self.query(subquery)?, alias)
+            }
+            TableFactor::NestedJoin { .. } => return self.refuse("JOIN"),
+            TableFactor::Pivot { .. } => return self.refuse("PIVOT"),
+            TableFactor::Unpivot { .. } | TableFactor::UnpivotExpr { .. } => return self.refuse("UNPIVOT"),
+            _ => return self.refuse("this kind of table in FROM"),
+        };
+        self.alone(input, query, alias)
+    }
+
+    fn named_table(&mut self, name: Name) -> Result<Arc<Query>> {
+        match self.ctes.iter().rfind(|cte| cte.name.eq_ignore_ascii_case(&name.text)) {
+            Some(cte) => {
+                let query = cte.query.clone();
+                self.descend(cte.depth, |_| Ok(query))
+            }
+            None => Ok(Arc::new(Query::Table(name))),
+        }
+    }
+
+    fn table_function(
+        &mut self,
+        input: Option<Arc<Query>>,
+        function: Name,
+        arguments: &[ast::FunctionArg],
+        ordinality: bool,
+        alias: &Option<ast::TableAlias>,
+    ) -> Result<Arc<Query>> {
+        let function = Name { text: function.text.to_lowercase(), ..function };
+        if let Some((_, format)) = READERS.iter().find(|(name, _)| *name == function.text) {
+            let path = path(&function, &self.arguments(arguments)?)?;
+            self.refuse_any(&[(ordinality, "ORDINALITY of a file")])?;
+            return self.alone(input, Arc::new(Query::File { path, format: Some(*format) }), alias);
+        }
+        if !EXPANDERS.contains(&function.text.as_str()) {
+            let known = READERS.iter().map(|(name, _)| name).chain(EXPANDERS);
+            let error = self.unsupported(format!("the table function `{}`", function.text));
+            return Err(error.suggesting(&function.text, known));
+        }
+        let list = match (function.text.as_str(), self.arguments(arguments)?) {
+            ("unnest", mut lists) if lists.len() == 1 => lists.remove(0),
+            ("unnest", _) => return Err(Error::invalid("`unnest` takes one list").at(&function.place)),
+            (name, bounds) => call(name, bounds, function.place.clone()),
+        };
+        let (name, mut columns) = alias.as_ref().map_or(Ok((function, vec![])), |alias| self.table_alias(alias))?;
+        if columns.is_empty() {
+            columns.push(name.clone());
+        }
+        Ok(Arc::new(Query::Unnest { input, list, ordinality, name: Some(name), columns }))
+    }
+
+    /// `query` under its alias, provided that no table came before it.
+    fn alone(
+        &mut self,
+        before: Option<Arc<Query>>,
+        query: Arc<Query>,
+        alias: &Option<ast::TableAlias>,
+    ) -> Result<Arc<Query>> {
+        if before.is_some() {
+            return Err(self.unsupported("a JOIN of several tables in FROM"));
+        }
+        let Some(alias) = alias else { return Ok(query) };
+        let (name, columns) = self.table_alias(alias)?;
+        Ok(Arc::new(Query::Alias { input: query, name, columns }))
+    }
+
+    pub(crate) fn table_alias(&mut self, alias: &ast::TableAlias) -> Result<(Name, Vec<Name>)> {
+        let ast::TableAlias { explicit: _, name, columns, at } = alias;
+        let named = (self.name(name), columns.iter().map(|column| self.name(&column.name)).collect());
+        let is_typed = columns.iter().any(|column| column.data_type.is_some());
+        self.refuse_any(&[(is_typed, "a type in a table's alias"), (at.is_some(), "AT")])?;
+        Ok(named)
+    }
+
+    pub(crate) fn table_name(&mut self, name: &ast::ObjectName) -> Result<Name> {
+        self.single_name(name, "a table name with a schema")
+            .map_err(|error| error.with_help("a file's path goes in single quotes"))
+    }
+
+    /// Refuses a dotted name as `feature`.
+    pub(crate) fn single_name(&mut self, name: &ast::ObjectName, feature: &str) -> Result<Name> {
+        let [name] = self.names(name)?.try_into().map_err(|_| self.unsupported(feature))?;
+        Ok(name)
+    }
+}
+
+fn path(reader: &Name, arguments: &[Expr]) -> Result<Name> {
+    match arguments {
+        [path] if let ExprKind::Literal(Literal::Text(text)) = &*path.kind => {
+            Ok(Name { text: text.clone(), place: path.place.clone() })
+        }
+        _ => Err(Error::unsupported(format!("`{}` with anything but one path", reader.text)).at(&reader.place)),
+    }
+}

@@ -1,0 +1,87 @@
+//! Literals and the names of types.
+
+use arrow::datatypes::{DataType, TimeUnit};
+use segfuse_ir::{Error, Result};
+use segfuse_planner::query::{Expr, Literal};
+use sqlparser::ast::{self, Value};
+
+use crate::expr::literal;
+use crate::tokens::syntax_error;
+use crate::translator::Translator;
+
+/// The most digits that a decimal literal keeps exactly.
+const DECIMAL_DIGITS: usize = 38;
+
+/// The literal that a number's digits stand for.
+pub fn number(text: &str) -> Option<Literal> {
+    let text = text.replace('_', "");
+    let exact = match text.split_once('.') {
+        None => text.parse().ok().map(Literal::Integer),
+        Some((whole, fraction)) if whole.trim_start_matches(['-', '0']).len() + fraction.len() <= DECIMAL_DIGITS => {
+            let digits = [whole, fraction].concat().parse().ok();
+            digits.map(|digits| Literal::Decimal { digits, scale: fraction.len() as u8 })
+        }
+        Some(_) => None,
+    };
+    exact.or_else(|| text.parse().ok().map(Literal::Double))
+}
+
+impl Translator<'_> {
+    pub(crate) fn value(&mut self, value: &ast::ValueWithSpan) -> Result<Expr> {
+        let place = self.visit(value.span);
+        let value = match &value.value {
+            Value::Null => Literal::Null,
+            Value::Boolean(value) => Literal::Bool(*value),
+            Value::Number(digits, false) => {
+                number(digits).ok_or_else(|| syntax_error(&format!("`{digits}` is not a number")).at(&place))?
+            }
+            Value::SingleQuotedString(text) | Value::EscapedStringLiteral(text) => Literal::Text(text.clone()),
+            Value::DollarQuotedString(text) => Literal::Text(text.value.clone()),
+            Value::Placeholder(_) => return Err(self.unsupported("a parameter")),
+            _ => return Err(self.unsupported("this kind of literal")),
+        };
+        Ok(literal(value, &place))
+    }
+
+    pub(crate) fn data_type(&mut self, data_type: &ast::DataType) -> Result<DataType> {
+        let name = match data_type {
+            ast::DataType::Array(ast::ArrayElemTypeDef::SquareBracket(item, None)) => {
+                return Ok(DataType::new_list(self.descend(1, |this| this.data_type(item))?, true));
+            }
+            ast::DataType::Array(_) => return self.refuse("a type with a size in [ ]"),
+            // DuckDB gives the length no meaning.
+            ast::DataType::Varchar(_) => "VARCHAR".into(),
+            _ => data_type.to_string().to_uppercase(),
+        };
+        let types = types();
+        if let Some((_, found)) = types.iter().find(|(names, _)| names.contains(&name.as_str())) {
+            return Ok(found.clone());
+        }
+        let place = self.seek(&[name.split(['(', ' ']).next().unwrap_or_default()]);
+        let known = types.iter().flat_map(|(names, _)| *names);
+        let error = Error::unsupported(format!("the type {name}")).at(&place);
+        Err(if matches!(data_type, ast::DataType::Custom(..)) { error.suggesting(&name, known) } else { error })
+    }
+}
+
+fn types() -> [(&'static [&'static str], DataType); 16] {
+    use DataType::*;
+    [
+        (&["BOOLEAN", "BOOL", "LOGICAL"], Boolean),
+        (&["TINYINT", "INT1"], Int8),
+        (&["SMALLINT", "INT2", "INT16", "SHORT"], Int16),
+        (&["INTEGER", "INT", "INT4", "INT32", "SIGNED"], Int32),
+        (&["BIGINT", "INT8", "INT64", "LONG"], Int64),
+        (&["UTINYINT", "UINT8"], UInt8),
+        (&["USMALLINT", "UINT16"], UInt16),
+        (&["UINTEGER", "UINT32"], UInt32),
+        (&["UBIGINT", "UINT64"], UInt64),
+        (&["FLOAT", "REAL", "FLOAT4"], Float32),
+        (&["DOUBLE", "DOUBLE PRECISION", "FLOAT8"], Float64),
+        (&["VARCHAR", "TEXT", "STRING", "CHAR"], Utf8),
+        (&["DATE"], Date32),
+        (&["TIME"], Time64(TimeUnit::Microsecond)),
+        (&["TIMESTAMP", "DATETIME", "TIMESTAMP WITHOUT TIME ZONE"], Timestamp(TimeUnit::Microsecond, None)),
+        (&["TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"], Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
+    ]
+}
