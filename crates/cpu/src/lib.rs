@@ -1,17 +1,41 @@
 //! Runs stages on the CPU.
 //!
 //! Internal to segfuse: any release may change this crate.
+//!
+//! `eval` interprets a program a vector at a time, and `sink` turns its values into a table. They rest on `data`
+//! (vectors and their kernels), `reduce`, `order` (sorting and selecting), `group` and `simd`.
+
+mod data;
+mod eval;
+mod group;
+mod order;
+mod reduce;
+mod simd;
+mod sink;
+mod tuning;
 
 use arrow::array::ArrayRef;
-use segfuse_ir::{Chunk, Context, Error, Result, Scalar, Stage};
+use segfuse_ir::{Chunk, Context, Result, Scalar, Sink, Stage};
 
-/// Runs `stage` over `input` on the current rayon pool.
+/// Runs `stage` over `input` on the current rayon pool. No chunk of the result is empty.
 pub fn run(
-    _stage: &Stage,
-    _parameters: &[Scalar],
-    _tables: &[ArrayRef],
-    _input: &[Chunk],
-    _context: &Context,
+    stage: &Stage,
+    parameters: &[Scalar],
+    tables: &[ArrayRef],
+    input: &[Chunk],
+    context: &Context,
 ) -> Result<Vec<Chunk>> {
-    Err(Error::unsupported("the CPU backend"))
+    context.proceed()?;
+    let (job, keep) = (&eval::Job::new(&stage.program, parameters, tables, input, context)?, stage.keep);
+    let mut chunks = match &stage.sink {
+        Sink::Rows(columns) => sink::rows::segments(job, keep, columns),
+        Sink::Unnest { over, columns } => sink::rows::elements(job, keep, *over, columns),
+        Sink::Total(columns) => sink::total::run(job, columns),
+        Sink::Partition { keys, payloads } if keys.is_empty() => sink::whole::run(job, keep, payloads),
+        Sink::Partition { keys, payloads } => sink::partition::run(job, keep, keys, payloads),
+        Sink::HashAggregate { keys, reductions } => sink::aggregate::run(job, keep, keys, reductions),
+        Sink::Sort { keys, columns, offset, limit } => sink::sort::run(job, keep, keys, columns, *offset, *limit),
+    }?;
+    chunks.retain(|chunk| chunk.rows > 0);
+    Ok(chunks)
 }

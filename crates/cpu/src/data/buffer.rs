@@ -1,0 +1,119 @@
+//! Bytes that are aligned for any type, and the pool through which each thread reuses them.
+
+use std::cell::RefCell;
+use std::mem::take;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use rayon::prelude::*;
+use segfuse_ir::{Context, Result};
+
+use super::pages;
+use crate::tuning::{POOLED_BUFFERS, POOLED_BYTES};
+
+type Word = i128;
+const WORD: usize = size_of::<Word>();
+
+thread_local! {
+    static POOL: RefCell<Vec<Vec<Word>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Owned bytes. New ones have arbitrary contents.
+#[derive(Default)]
+pub struct Buffer {
+    /// May be longer than `len` needs: a pooled buffer is initialised only once.
+    words: Vec<Word>,
+    len: usize,
+}
+
+impl Buffer {
+    /// `len` bytes, where `len` does not grow with the data.
+    pub fn scratch(len: usize) -> Self {
+        let mut words = POOL.with_borrow_mut(Vec::pop).unwrap_or_default();
+        if words.len() * WORD < len {
+            words = vec![0; len.next_power_of_two().div_ceil(WORD)];
+        }
+        Self { words, len }
+    }
+
+    /// `len` bytes, however many.
+    pub fn new(len: usize, context: &Context) -> Result<Self> {
+        if len <= POOLED_BYTES {
+            return Ok(Self::scratch(len));
+        }
+        let mut buffer = Self::default();
+        buffer.grow(len, context)?;
+        Ok(buffer)
+    }
+
+    /// Makes room for `more` bytes. Room that is never used costs no memory.
+    pub fn reserve(&mut self, more: usize, context: &Context) -> Result<()> {
+        let words = (self.len + more).div_ceil(WORD);
+        if words > self.words.capacity() {
+            let missing = words - self.words.len();
+            context.reserve(&mut self.words, missing)?;
+            pages::prefer_huge(&mut self.words);
+        }
+        Ok(())
+    }
+
+    /// Adds `more` bytes, and returns them.
+    pub fn grow(&mut self, more: usize, context: &Context) -> Result<&mut [u8]> {
+        self.reserve(more, context)?;
+        self.len += more;
+        let missing = self.len.div_ceil(WORD).saturating_sub(self.words.len());
+        if more <= POOLED_BYTES {
+            self.words.resize(self.words.len() + missing, 0);
+        } else {
+            self.words.par_extend(rayon::iter::repeat_n(0, missing).with_min_len(POOLED_BYTES / WORD));
+        }
+        let start = self.len - more;
+        Ok(&mut self.values_mut()[start..])
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn values<T: Pod>(&self) -> &[T] {
+        &cast_slice(&self.words)[..self.len / size_of::<T>()]
+    }
+
+    #[inline]
+    pub fn values_mut<T: Pod>(&mut self) -> &mut [T] {
+        &mut cast_slice_mut(&mut self.words)[..self.len / size_of::<T>()]
+    }
+
+    pub fn into_arrow(mut self) -> arrow::buffer::Buffer {
+        let mut words = take(&mut self.words);
+        words.truncate(self.len.div_ceil(WORD));
+        words.shrink_to_fit();
+        arrow::buffer::Buffer::from_vec(words).slice_with_length(0, self.len)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if (1..=POOLED_BYTES / WORD).contains(&self.words.capacity()) {
+            POOL.with_borrow_mut(|pool| {
+                if pool.len() < POOLED_BUFFERS {
+                    pool.push(take(&mut self.words));
+                }
+            });
+        }
+    }
+}
+
+/// Cuts `values` into consecutive parts, which threads can then fill side by side.
+pub fn split_by_lengths<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
+    let parts = lengths.into_iter().map(|len| {
+        let part;
+        (part, values) = take(&mut values).split_at_mut(len);
+        part
+    });
+    parts.collect()
+}

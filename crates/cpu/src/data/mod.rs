@@ -1,0 +1,16 @@
+//! Values in memory: how they are stored, moved, computed on, and read from and written to Arrow.
+
+mod buffer;
+mod input;
+mod native;
+mod output;
+mod pages;
+pub mod pointwise;
+mod vector;
+
+pub use buffer::{Buffer, split_by_lengths};
+pub use input::{Column, Source, to_large_list};
+pub use native::Native;
+pub(crate) use native::{with_type, with_width};
+pub use output::{FlatBuilder, flat_array, list_array, null_buffer};
+pub use vector::{MISSING, Vector};

@@ -1,0 +1,9 @@
+//! Finds the rows that have equal keys.
+
+mod packing;
+mod shuffle;
+mod table;
+
+pub use packing::Packing;
+pub use shuffle::{Batch, Shuffled, count_into, scatter};
+pub use table::Groups;

@@ -1,0 +1,62 @@
+//! A partition with no keys: the whole input as one segment.
+
+use std::slice;
+
+use arrow::array::ArrayRef;
+use rayon::prelude::*;
+use segfuse_ir::{Chunk, Nullable, Op, Part, Result, Type, Value};
+
+use crate::data::{Buffer, Vector, flat_array, list_array, null_buffer, split_by_lengths};
+use crate::eval::Job;
+
+pub fn run(job: &Job, keep: Value, payloads: &[Nullable]) -> Result<Vec<Chunk>> {
+    let counts = kept_counts(job, keep)?;
+    let total: usize = counts.iter().sum();
+    let list = |payload: &Nullable| {
+        let items = match unchanged(job, *payload).filter(|column| column.len() == total) {
+            Some(column) => column.clone(),
+            None => {
+                let valid = (!job.program.is_true(payload.valid)).then(|| collect(job, keep, &counts, payload.valid));
+                let nulls = valid.transpose()?.and_then(|valid| null_buffer(&Vector::owned(Type::Bool, valid)));
+                flat_array(job.program[payload.value].ty, collect(job, keep, &counts, payload.value)?, nulls)?
+            }
+        };
+        Ok(list_array(vec![0, total as i64].into(), items, None))
+    };
+    Ok(vec![Chunk { rows: 1, columns: payloads.iter().map(list).collect::<Result<_>>()? }])
+}
+
+/// The input column that `payload` merely reads, if one chunk holds all of it.
+fn unchanged<'a>(job: &Job<'a>, payload: Nullable) -> Option<&'a ArrayRef> {
+    let ([chunk], &Op::Column { column, part: Part::Value }) = (job.input, &job.program[payload.value].op) else {
+        return None;
+    };
+    let array = &chunk.columns[column];
+    let same_validity = job.program[payload.valid].op == Op::Column { column, part: Part::Valid }
+        || job.program.is_true(payload.valid) && array.null_count() == 0;
+    same_validity.then_some(array)
+}
+
+/// How many rows of each piece are kept.
+fn kept_counts(job: &Job, keep: Value) -> Result<Vec<usize>> {
+    let schedule = job.schedule([keep]);
+    let count = |piece| job.runs(slice::from_ref(piece), &schedule).map(|run| Ok(run?.get(keep).count())).sum();
+    job.pieces.par_iter().map(count).collect()
+}
+
+/// `value` in every kept row.
+fn collect(job: &Job, keep: Value, counts: &[usize], value: Value) -> Result<Buffer> {
+    let (schedule, width) = (job.schedule([keep, value]), job.program[value].ty.bytes());
+    let mut buffer = Buffer::new(counts.iter().sum::<usize>() * width, job.context)?;
+    let parts = split_by_lengths(buffer.values_mut::<u8>(), counts.iter().map(|count| count * width));
+    job.pieces.par_iter().zip(parts).try_for_each(|(piece, mut rest)| {
+        job.runs(slice::from_ref(piece), &schedule).try_for_each(|run| {
+            let run = run?;
+            let out;
+            (out, rest) = std::mem::take(&mut rest).split_at_mut(run.get(keep).count() * width);
+            run.get(value).write_filtered(run.get(keep), out);
+            Result::Ok(())
+        })
+    })?;
+    Ok(buffer)
+}

@@ -1,0 +1,48 @@
+//! Every value that only affects speed or memory, each with its reason.
+
+/// Elements in a tile, and about as many in a run: a handful of such vectors fit in L2, and the interpreter's cost
+/// for each instruction is lost among them.
+pub const TILE: usize = 16 << 10;
+
+/// Bytes of a constant operand that are spelled out for a kernel: they stay in L1 and still amortise the call.
+pub const SPLAT_BYTES: usize = 2 << 10;
+
+/// A fold steps through all segments of a run side by side, so its runs must hold many segments.
+pub const FOLD_RUN: usize = 1 << 20;
+
+/// Pieces that an input is cut into: enough to balance many cores, few enough to leave large result chunks.
+pub const PIECES: usize = 256;
+
+/// Values below which handing work to another core costs more than it saves.
+pub const PARALLEL_MIN: usize = 64 << 10;
+
+/// Lanes for each thread where a lane's state is cheap, so that one slow core does not hold up the rest.
+pub const LANES_PER_THREAD: usize = 4;
+
+/// Scratch buffers that a thread keeps, and the size of the largest: a program's temporaries, but nothing that grows
+/// with the data.
+pub const POOLED_BUFFERS: usize = 64;
+pub const POOLED_BYTES: usize = 1 << 20;
+
+/// A longer segment is searched in passes over its input, since a stored copy would not stay in cache.
+pub const STORED_RANKING_MAX: usize = 256 << 10;
+
+/// Values sampled from such a segment. A bracket then holds about 3% of it, and sorting the sample costs little.
+pub const STREAMED_SAMPLE: usize = 16 << 10;
+
+/// Rows that are sorted by bucket at once: the scatter stays in L2, and each bucket's stretch spans cache lines.
+pub const SHUFFLE_RUN: usize = 64 << 10;
+
+/// Rows to aim for in a bucket, so that its group table and its values stay in L2.
+pub const BUCKET_ROWS: usize = 32 << 10;
+
+/// Bits of a bucket's number. With more, a run's stretches get too short to copy quickly.
+pub const BUCKET_BITS_MAX: u32 = 10;
+
+/// Keys index a table directly if it has at most this many slots for each row; past that, clearing and scanning
+/// the empty slots costs more than hashing.
+pub const DENSE_SLOTS_PER_ROW: usize = 4;
+
+/// Groups that each thread aggregates in a table of its own. More would leave its share of L3, and cost too much
+/// to merge.
+pub const LOCAL_GROUPS_MAX: usize = 128 << 10;
