@@ -1,1 +1,53 @@
-//! segfuse.
+//! A lazy query engine for statistics per group and per list, on CUDA GPUs and on CPUs.
+//!
+//! A [`Session`] holds tables. A query on them is a [`Frame`], written in SQL or built step by step from [`Expr`]s.
+//! Nothing runs until the frame is collected.
+//!
+//! ```
+//! use segfuse::{Session, col};
+//!
+//! let session = Session::new();
+//! session.execute("CREATE TABLE events AS FROM (VALUES (1, 0.5), (1, 0.1), (2, 0.75)) AS t(k, v)")?;
+//!
+//! let sql = session.sql("SELECT sum(m) AS total FROM (SELECT median(v) AS m FROM events WHERE v > 0.25 GROUP BY k)")?;
+//! let built = session
+//!     .table("events")
+//!     .filter(col("v").gt(0.25))
+//!     .group_by(["k"])
+//!     .agg([col("v").median().alias("m")])
+//!     .select([col("m").sum().alias("total")]);
+//! assert_eq!(built.collect()?, sql.collect()?);
+//! # Ok::<(), segfuse::Error>(())
+//! ```
+#![warn(missing_docs)]
+
+mod batches;
+mod catalog;
+mod codec;
+mod execute;
+mod explain;
+mod expr;
+mod frame;
+mod outcome;
+mod placement;
+mod prepared;
+mod profile;
+mod session;
+mod settings;
+
+pub use arrow;
+pub use batches::IntoBatches;
+pub use expr::{Case, Expr, IntoColumn, ListExpr, SortKey, When, call, col, count_rows, list, lit, null, when};
+pub use frame::{Frame, GroupBy};
+pub use outcome::Outcome;
+pub use placement::{Backend, gpu_name};
+pub use profile::{Profile, StageProfile};
+pub use segfuse_ir::{Error, ErrorKind, Result};
+pub use segfuse_sql::ExplainFormat;
+pub use session::Session;
+pub use settings::SessionBuilder;
+
+/// Writes results to files, or as text.
+pub mod output {
+    pub use segfuse_io::{OutputFile, TextFormat};
+}

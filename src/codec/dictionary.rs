@@ -1,0 +1,192 @@
+//! The append-only dictionary that gives each distinct text its code.
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use arrow::array::UInt32Array;
+use hashbrown::{DefaultHashBuilder, HashTable};
+use rayon::prelude::*;
+use segfuse_ir::{Error, ErrorKind, Result};
+
+use crate::settings::Settings;
+
+/// Fewer words than this are sorted sooner than a thread wakes.
+const FEW_WORDS: usize = 4096;
+
+static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(DefaultHashBuilder::default);
+
+/// Distinct words, numbered in the order in which they came.
+#[derive(Clone, Default)]
+pub(super) struct Words {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+    /// Kept so that a word is hashed once, however many tables it moves through.
+    hashes: Vec<u64>,
+    codes: HashTable<u32>,
+}
+
+impl Words {
+    fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    fn word(&self, code: usize) -> &[u8] {
+        let start = code.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.bytes[start..self.ends[code]]
+    }
+
+    fn hashed(&self) -> impl Iterator<Item = (&[u8], u64)> {
+        self.hashes.iter().enumerate().map(|(code, hash)| (self.word(code), *hash))
+    }
+
+    fn find(&self, word: &[u8], hash: u64) -> Option<u32> {
+        self.codes.find(hash, |code| self.word(*code as usize) == word).copied()
+    }
+
+    /// Adds a word that is not here yet. The caller has checked that its code fits.
+    fn push(&mut self, word: &[u8], hash: u64) {
+        self.codes.insert_unique(hash, self.ends.len() as u32, |code| self.hashes[*code as usize]);
+        self.bytes.extend_from_slice(word);
+        self.ends.push(self.bytes.len());
+        self.hashes.push(hash);
+    }
+
+    /// The word's code, where the first of these words has code `first`.
+    fn find_or_push(&mut self, word: &[u8], hash: u64, first: usize) -> Result<u32> {
+        if let Some(code) = self.find(word, hash) {
+            return Ok(first as u32 + code);
+        }
+        let too_many = |_| Error::new(ErrorKind::Limit, "a query holds at most 2^32 distinct strings");
+        let code = u32::try_from(first + self.len()).map_err(too_many)?;
+        self.push(word, hash);
+        Ok(code)
+    }
+
+    pub fn intern(&mut self, word: &[u8]) -> Result<u32> {
+        self.find_or_push(word, HASHER.hash_one(word), 0)
+    }
+
+    /// The codes in the byte order of their words.
+    fn sorted(&self, settings: &Settings) -> Vec<u32> {
+        let mut codes: Vec<_> = (0..self.len()).map(|code| code as u32).collect();
+        let word = |code: &u32| self.word(*code as usize);
+        if codes.len() < FEW_WORDS {
+            codes.sort_unstable_by_key(word);
+        } else {
+            settings.parallel(|| codes.par_sort_unstable_by_key(word));
+        }
+        codes
+    }
+}
+
+/// The byte order of a dictionary's words.
+#[derive(Clone)]
+pub(crate) struct Order {
+    /// For each code, its rank.
+    pub ranks: UInt32Array,
+    /// For each rank, its code.
+    pub codes: UInt32Array,
+}
+
+impl Order {
+    fn new(codes: Vec<u32>) -> Self {
+        let mut ranks = vec![0; codes.len()];
+        codes.iter().enumerate().for_each(|(rank, code)| ranks[*code as usize] = rank as u32);
+        Self { ranks: ranks.into(), codes: codes.into() }
+    }
+}
+
+/// A kept table's words, which queries share and never change.
+#[derive(Default)]
+struct Frozen {
+    words: Words,
+    order: OnceLock<Order>,
+}
+
+/// Shared words, and after them those that one query has added.
+#[derive(Default)]
+pub(crate) struct Dictionary {
+    shared: Arc<Frozen>,
+    added: Words,
+    order: Option<Order>,
+}
+
+impl Dictionary {
+    pub fn len(&self) -> usize {
+        self.shared.words.len() + self.added.len()
+    }
+
+    pub(super) fn word(&self, code: u32) -> Option<&[u8]> {
+        match (code as usize).checked_sub(self.shared.words.len()) {
+            None => Some(self.shared.words.word(code as usize)),
+            Some(added) => (added < self.added.len()).then(|| self.added.word(added)),
+        }
+    }
+
+    pub fn intern(&mut self, text: &str) -> Result<u32> {
+        self.intern_hashed(text.as_bytes(), HASHER.hash_one(text.as_bytes()))
+    }
+
+    /// For each of `words`, its code here.
+    pub(super) fn intern_all(&mut self, words: &Words) -> Result<Vec<u32>> {
+        words.hashed().map(|(word, hash)| self.intern_hashed(word, hash)).collect()
+    }
+
+    fn intern_hashed(&mut self, word: &[u8], hash: u64) -> Result<u32> {
+        self.order = None;
+        let shared = &self.shared.words;
+        shared.find(word, hash).map_or_else(|| self.added.find_or_push(word, hash, shared.len()), Ok)
+    }
+
+    /// The same words and codes, all shared.
+    pub(super) fn freeze(mut self) -> Self {
+        if self.added.len() == 0 {
+            return self;
+        }
+        if self.shared.words.len() > 0 {
+            let added = std::mem::replace(&mut self.added, self.shared.words.clone());
+            added.hashed().for_each(|(word, hash)| self.added.push(word, hash));
+        }
+        Self { shared: Arc::new(Frozen { words: self.added, order: OnceLock::new() }), ..Self::default() }
+    }
+
+    /// A dictionary that starts with this frozen one's words.
+    pub fn share(&self) -> Self {
+        Self { shared: self.shared.clone(), ..Self::default() }
+    }
+
+    /// Whether the codes of a `frozen` dictionary mean the same here.
+    pub fn shares(&self, frozen: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &frozen.shared)
+    }
+
+    /// For each code of a `frozen` dictionary, its code here.
+    pub fn absorb(&mut self, frozen: &Self) -> Result<UInt32Array> {
+        self.intern_all(&frozen.shared.words).map(UInt32Array::from)
+    }
+
+    pub fn order(&mut self, settings: &Settings) -> &Order {
+        let Self { shared, added, order } = self;
+        // Not sorted within `get_or_init`: a rayon thread that waits there may steal a query that asks the same.
+        let shared_order = shared.order.get().unwrap_or_else(|| {
+            let sorted = Order::new(shared.words.sorted(settings));
+            shared.order.get_or_init(|| sorted)
+        });
+        if added.len() == 0 {
+            return shared_order;
+        }
+        order.get_or_insert_with(|| {
+            let mut rest = &shared_order.codes.values()[..];
+            let mut codes = Vec::with_capacity(rest.len() + added.len());
+            for code in added.sorted(settings) {
+                let word = added.word(code as usize);
+                let lesser;
+                (lesser, rest) = rest.split_at(rest.partition_point(|other| shared.words.word(*other as usize) < word));
+                codes.extend_from_slice(lesser);
+                codes.push(shared.words.len() as u32 + code);
+            }
+            codes.extend_from_slice(rest);
+            Order::new(codes)
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! From Arrow's types to machine types.
+
+use arrow::array::{ArrayRef, new_null_array};
+use arrow::datatypes::DataType;
+use rayon::prelude::*;
+use segfuse_ir::{Chunk, Context, Result, Type};
+use segfuse_planner::Encoding;
+
+use super::lists::{item_type, list_items, with_items};
+use super::{Codec, cast, encoding, pieces, reinterpret, text};
+
+/// Enough rows to be worth a task, in few enough pieces that merging their words costs little.
+const PIECE_ROWS: usize = 1 << 17;
+
+impl Codec {
+    /// Columns that hold machine values already are left as they are.
+    pub fn encode(&mut self, chunks: Vec<Chunk>, context: &Context) -> Result<Vec<Chunk>> {
+        let types = chunks.first().into_iter().flat_map(|chunk| &chunk.columns).map(|array| array.data_type());
+        let foreign = types.enumerate().filter(|(_, data_type)| !is_machine(data_type));
+        let foreign: Vec<_> = foreign.map(|(column, data_type)| (column, encoding(data_type))).collect();
+        if foreign.is_empty() {
+            return Ok(chunks);
+        }
+        let mut chunks: Vec<_> = chunks.iter().flat_map(|chunk| pieces(chunk, PIECE_ROWS)).collect();
+        for (column, encoding) in foreign {
+            context.proceed()?;
+            let arrays = chunks.iter().map(|chunk| &chunk.columns[column]);
+            let values: Vec<_> = arrays.map(|array| list_items(array).unwrap_or_else(|| array.clone())).collect();
+            let encoded = match encoding {
+                Encoding::Native(ty) => values.par_iter().map(|array| to_native(array, ty)).collect::<Result<_>>()?,
+                Encoding::Text => text::encode(&values, &mut self.dictionary, context)?,
+                Encoding::Handle => {
+                    values.iter().map(|array| self.handles.add(array, context)).collect::<Result<_>>()?
+                }
+            };
+            chunks.par_iter_mut().zip::<Vec<_>>(encoded).try_for_each(|(chunk, values)| {
+                with_items::<i64>(&chunk.columns[column], values, context).map(|array| chunk.columns[column] = array)
+            })?;
+        }
+        Ok(chunks)
+    }
+}
+
+fn is_machine(data_type: &DataType) -> bool {
+    matches!(encoding(data_type), Encoding::Native(ty) if ty.to_arrow() == *item_type(data_type).unwrap_or(data_type))
+}
+
+fn to_native(array: &ArrayRef, ty: Type) -> Result<ArrayRef> {
+    match array.data_type() {
+        DataType::Null => Ok(new_null_array(&ty.to_arrow(), array.len())),
+        DataType::Dictionary(_, values) => to_native(&cast(array, values)?, ty),
+        _ => reinterpret(array, &ty.to_arrow()),
+    }
+}

@@ -1,0 +1,45 @@
+//! Constants.
+
+use segfuse_planner::query::{ExprKind, Literal};
+
+use super::Expr;
+
+/// A constant. As in SQL, a number takes the type of what it meets, so `0.1` beside a FLOAT column is a FLOAT.
+pub fn lit(value: impl Into<Expr>) -> Expr {
+    value.into()
+}
+
+/// SQL's NULL.
+pub fn null() -> Expr {
+    constant(Literal::Null)
+}
+
+fn constant(literal: Literal) -> Expr {
+    Expr::compose(|_| Ok(ExprKind::Literal(literal)))
+}
+
+macro_rules! constants {
+    ($($($ty:ty),* => $literal:expr;)*) => {$($(
+        impl From<$ty> for Expr {
+            fn from(value: $ty) -> Self {
+                constant($literal(value))
+            }
+        }
+    )*)*};
+}
+
+constants! {
+    bool => Literal::Bool;
+    i8, i16, i32, i64, isize, u8, u16, u32, u64, usize => |value| Literal::Integer(value as i128);
+    // A float is the shortest digits that print it, as if they stood in SQL.
+    f32, f64 => |value| segfuse_sql::number(&format!("{value:?}")).unwrap_or(Literal::Double(value as f64));
+    &str => |text: &str| Literal::Text(text.into());
+    String => Literal::Text;
+}
+
+/// `None` is NULL.
+impl<T: Into<Expr>> From<Option<T>> for Expr {
+    fn from(value: Option<T>) -> Self {
+        value.map_or_else(null, Into::into)
+    }
+}

@@ -1,0 +1,128 @@
+//! The builder's expressions. They make the same unbound tree as SQL does.
+
+mod aggregate;
+mod case;
+mod list;
+mod literal;
+mod operators;
+mod sort;
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use segfuse_ir::Place;
+use segfuse_planner::query::{self, Call, ExprKind, Item, Name};
+use segfuse_sql::{check_depth, plain_call};
+
+pub use self::aggregate::count_rows;
+pub use self::case::{Case, When, when};
+pub use self::list::{ListExpr, list};
+pub use self::literal::{lit, null};
+pub use self::sort::SortKey;
+use crate::{Error, Result};
+
+/// A column, a constant, or something computed from them.
+///
+/// Where a method takes `impl Into<Expr>`, a number or a string is a constant; a column is [`col`]. The operators
+/// `+ - * / %` are SQL's, so `/` is floating division, and `!` is NOT.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Expr {
+    node: Result<query::Expr>,
+    depth: usize,
+    alias: Option<Name>,
+    /// Whether the aggregate that takes this sees each value once.
+    distinct: bool,
+}
+
+/// A column's name or an [`Expr`].
+pub trait IntoColumn {
+    /// The column of this name, or the expression as it is.
+    fn into_column(self) -> Expr;
+}
+
+impl IntoColumn for Expr {
+    fn into_column(self) -> Expr {
+        self
+    }
+}
+
+impl<T: AsRef<str>> IntoColumn for T {
+    fn into_column(self) -> Expr {
+        col(self.as_ref())
+    }
+}
+
+/// The column of that name, in any case.
+pub fn col(column: &str) -> Expr {
+    Expr::compose(|_| Ok(ExprKind::Column { table: None, name: name(column) }))
+}
+
+/// Any function that SQL has, aggregates included.
+pub fn call(function: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+    Expr::compose(|operands| {
+        let mut arguments: Vec<_> = arguments.into_iter().collect();
+        let distinct = arguments.first_mut().is_some_and(|first| std::mem::take(&mut first.distinct));
+        Ok(ExprKind::Call(Call { distinct, ..plain_call(name(function), operands.take_all(arguments)?) }))
+    })
+}
+
+impl Expr {
+    /// Names the column that this becomes.
+    pub fn alias(self, alias: &str) -> Self {
+        Self { alias: Some(name(alias)), ..self }
+    }
+
+    /// The value as another type. The query fails if one does not fit.
+    pub fn cast(self, to: DataType) -> Self {
+        Self::compose(|operands| Ok(ExprKind::Cast { expr: operands.take(self)?, to, lenient: false }))
+    }
+
+    /// The value as another type, or NULL if it does not fit.
+    pub fn try_cast(self, to: DataType) -> Self {
+        Self::compose(|operands| Ok(ExprKind::Cast { expr: operands.take(self)?, to, lenient: true }))
+    }
+
+    fn compose(build: impl FnOnce(&mut Operands) -> Result<ExprKind>) -> Self {
+        let mut operands = Operands::default();
+        let kind = build(&mut operands).and_then(|kind| check_depth(operands.depth + 1).map(|()| kind));
+        let node = kind.map(|kind| query::Expr { kind: Arc::new(kind), place: Place::default() });
+        Self { node, depth: operands.depth + 1, alias: None, distinct: false }
+    }
+}
+
+/// Unwraps the expressions that go into a larger one or into a frame's step, and notes how deep they are.
+#[derive(Default)]
+pub(crate) struct Operands {
+    pub depth: usize,
+}
+
+impl Operands {
+    pub fn take(&mut self, expr: Expr) -> Result<query::Expr> {
+        self.depth = self.depth.max(expr.depth);
+        if expr.distinct { Err(Error::invalid("`distinct` must be followed by an aggregate")) } else { expr.node }
+    }
+
+    pub fn take_all(&mut self, exprs: Vec<Expr>) -> Result<Vec<query::Expr>> {
+        exprs.into_iter().map(|expr| self.take(expr)).collect()
+    }
+
+    pub fn item(&mut self, mut expr: Expr) -> Result<Item> {
+        Ok(Item::Expr { alias: expr.alias.take(), expr: self.take(expr)? })
+    }
+}
+
+pub(crate) fn name(text: &str) -> Name {
+    Name { text: text.into(), place: Place::default() }
+}
+
+/// Methods that call a function on `self` and their arguments.
+macro_rules! methods {
+    ($($(#[$doc:meta])* $method:ident($($argument:ident),*) = $function:expr;)*) => {$(
+        $(#[$doc])*
+        pub fn $method(self $(, $argument: impl Into<Expr>)*) -> Expr {
+            $crate::call($function, [self.into() $(, $argument.into())*])
+        }
+    )*};
+}
+use methods;

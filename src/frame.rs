@@ -1,0 +1,191 @@
+//! Lazy queries, and the steps that build them.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use segfuse_ir::Place;
+use segfuse_planner::query::{self, Item, Query, Select};
+use segfuse_sql::{check_depth, everything};
+
+use crate::catalog::Contents;
+use crate::expr::{Operands, name};
+use crate::prepared::Prepared;
+use crate::{Error, ExplainFormat, Expr, IntoColumn, Outcome, Result, Session, SortKey, lit};
+
+/// A query that has not run yet.
+///
+/// Each step gives a new frame and cannot fail: errors wait for [`schema`](Self::schema), [`explain`](Self::explain) or
+/// [`collect`](Self::collect). A frame is cheap to clone.
+#[derive(Clone)]
+#[must_use = "a frame does nothing until it is collected"]
+pub struct Frame {
+    session: Session,
+    query: Result<Arc<Query>>,
+    /// The rows of the query's [`Query::Cached`], which live as long as a frame reads them.
+    cached: Option<Arc<Contents>>,
+    /// About as many as the query would have tokens in SQL, or its deepest path would.
+    size: usize,
+    steps: usize,
+}
+
+/// A frame's groups, waiting for their aggregates. [`Frame::group_by`] makes one.
+#[derive(Clone, Debug)]
+#[must_use = "call `agg` to get a frame"]
+pub struct GroupBy {
+    frame: Frame,
+    keys: Vec<Expr>,
+}
+
+impl Frame {
+    pub(crate) fn new(session: &Session, query: Result<Arc<Query>>, size: usize) -> Self {
+        Self { session: session.clone(), query, cached: None, size, steps: 0 }
+    }
+
+    /// The rows for which `predicate` is true.
+    pub fn filter(&self, predicate: Expr) -> Self {
+        self.step(|select, operands| operands.take(predicate).map(|predicate| select.filter = Some(predicate)))
+    }
+
+    /// Just these columns. If any is an aggregate, the result is one row.
+    pub fn select(&self, columns: impl IntoIterator<Item = impl IntoColumn>) -> Self {
+        self.step(|select, operands| {
+            select.items = items(columns, operands)?;
+            if select.items.is_empty() { Err(Error::invalid("`select` needs a column")) } else { Ok(()) }
+        })
+    }
+
+    /// The frame's columns, and then these.
+    pub fn with_columns(&self, columns: impl IntoIterator<Item = Expr>) -> Self {
+        self.step(|select, operands| items(columns, operands).map(|items| select.items.extend(items)))
+    }
+
+    /// All columns but these.
+    pub fn exclude(&self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let exclude = columns.into_iter().map(|column| name(column.as_ref())).collect();
+        self.step(|select, _| {
+            select.items = vec![Item::Star { table: None, exclude, place: Place::default() }];
+            Ok(())
+        })
+    }
+
+    /// Groups the rows that are equal in all `keys`.
+    pub fn group_by(&self, keys: impl IntoIterator<Item = impl IntoColumn>) -> GroupBy {
+        GroupBy { frame: self.clone(), keys: keys.into_iter().map(IntoColumn::into_column).collect() }
+    }
+
+    /// The rows in order of `keys`, of which the first counts most.
+    pub fn order_by(&self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Self {
+        self.step(|select, operands| operands.sort_keys(keys).map(|keys| select.order_by = keys))
+    }
+
+    /// At most the first `rows` rows.
+    pub fn limit(&self, rows: u64) -> Self {
+        self.step(|select, operands| operands.take(lit(rows)).map(|rows| select.limit = Some(rows)))
+    }
+
+    /// All but the first `rows` rows.
+    pub fn offset(&self, rows: u64) -> Self {
+        self.step(|select, operands| operands.take(lit(rows)).map(|rows| select.offset = Some(rows)))
+    }
+
+    /// One of each set of equal rows, in any order.
+    pub fn distinct(&self) -> Self {
+        self.step(|select, _| {
+            select.distinct = true;
+            Ok(())
+        })
+    }
+
+    /// `SELECT * FROM self`, as `edit` leaves it.
+    fn step(&self, edit: impl FnOnce(&mut Select, &mut Operands) -> Result<()>) -> Self {
+        let (mut operands, steps) = (Operands::default(), self.steps + 1);
+        let query = self.query.clone().and_then(|input| {
+            let mut select = everything(input);
+            edit(&mut select, &mut operands)?;
+            check_depth(steps + operands.depth)?;
+            Ok(Arc::new(Query::Select(Box::new(select))))
+        });
+        Self { query, steps, size: self.size + 4 * (1 + operands.depth), ..self.clone() }
+    }
+
+    /// The names and types of the result's columns.
+    pub fn schema(&self) -> Result<SchemaRef> {
+        Ok(self.prepare()?.plan.schema)
+    }
+
+    /// The plan: its stages, what fused into each, and where they run.
+    pub fn explain(&self) -> Result<String> {
+        self.explain_as(ExplainFormat::Stages)
+    }
+
+    /// The plan, in more detail or as CUDA source.
+    pub fn explain_as(&self, format: ExplainFormat) -> Result<String> {
+        self.prepare()?.explain(format)
+    }
+
+    /// Runs the query, and gives its plan with what each stage cost.
+    pub fn explain_analyze(&self) -> Result<String> {
+        Ok(self.analyze()?.explanation().unwrap_or_default().into())
+    }
+
+    /// Runs the query. The result is at least one batch, so that it has a schema even if it has no rows.
+    pub fn collect(&self) -> Result<Vec<RecordBatch>> {
+        self.run().map(Outcome::into_batches)
+    }
+
+    /// Runs the query, and gives its profile with its rows.
+    pub fn run(&self) -> Result<Outcome> {
+        let started = Instant::now();
+        let query = self.prepare()?;
+        let (batches, profile) = query.collect(query.placement().backend)?;
+        Ok(Outcome::new(batches, profile).timed_from(started))
+    }
+
+    /// Runs the query now, and gives a frame that reads its result. Under [`Backend::Gpu`](crate::Backend::Gpu) the
+    /// result stays on the GPU. It is freed with the last frame that reads it.
+    pub fn cache(&self) -> Result<Self> {
+        let cached = Some(self.prepare()?.keep()?.0);
+        Ok(Self { cached, ..Self::new(&self.session, Ok(Arc::new(Query::Cached(0))), 0) })
+    }
+
+    pub(crate) fn analyze(&self) -> Result<Outcome> {
+        let started = Instant::now();
+        let query = Prepared { time_stages: true, ..self.prepare()? };
+        let placement = query.placement();
+        let (batches, mut profile) = query.collect(placement.backend)?;
+        profile.total_time = started.elapsed();
+        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        Ok(Outcome::explained(query.explain_run(&placement, &profile, rows), profile))
+    }
+
+    pub(crate) fn prepare(&self) -> Result<Prepared<'_>> {
+        Prepared::new(&self.session, &self.query.clone()?, self.size, self.cached.as_ref())
+    }
+}
+
+impl GroupBy {
+    /// A row for each group, in any order: its keys, then these aggregates.
+    pub fn agg(&self, aggregates: impl IntoIterator<Item = Expr>) -> Frame {
+        if self.keys.is_empty() {
+            return self.frame.select(aggregates);
+        }
+        self.frame.step(|select, operands| {
+            select.group_by = query::GroupBy::Keys(operands.take_all(self.keys.clone())?);
+            select.items = items(self.keys.iter().cloned().chain(aggregates), operands)?;
+            Ok(())
+        })
+    }
+}
+
+fn items(columns: impl IntoIterator<Item = impl IntoColumn>, operands: &mut Operands) -> Result<Vec<Item>> {
+    columns.into_iter().map(|column| operands.item(column.into_column())).collect()
+}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Frame").field("session", &self.session).field("steps", &self.steps).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,65 @@
+//! A query that is planned and ready to run.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use segfuse_cuda::Gpu;
+use segfuse_ir::Context;
+use segfuse_planner::query::Query;
+use segfuse_planner::{Plan, Step};
+
+use crate::catalog::{Contents, Opener};
+use crate::codec::result_schema;
+use crate::execute::Execution;
+use crate::placement::{Placement, place};
+use crate::settings::Settings;
+use crate::{Backend, Profile, Result, Session};
+
+pub(crate) struct Prepared<'a> {
+    pub settings: &'a Settings,
+    pub plan: Plan,
+    /// By the ids in the plan's scans.
+    pub tables: Vec<Arc<Contents>>,
+    pub time_stages: bool,
+}
+
+impl<'a> Prepared<'a> {
+    /// `size` is the query's in tokens, and `cached` holds the rows of its [`Query::Cached`].
+    pub fn new(
+        session: &'a Session,
+        query: &Arc<Query>,
+        size: usize,
+        cached: Option<&'a Arc<Contents>>,
+    ) -> Result<Self> {
+        let settings = &*session.settings;
+        let mut opener = Opener::new(session, cached);
+        let mut plan = segfuse_sql::with_stack(size, || segfuse_planner::plan(query, &mut opener, settings.options))?;
+        plan.schema = result_schema(&plan.schema);
+        Ok(Self { settings, plan, tables: opener.tables, time_stages: settings.time_stages })
+    }
+
+    pub fn placement(&self) -> Placement {
+        place(self.settings.backend, &self.plan, &self.tables)
+    }
+
+    pub fn has_stages(&self) -> bool {
+        self.plan.steps.iter().any(|step| matches!(step, Step::Run(_)))
+    }
+
+    /// Runs the query, and brings its result to the host: at least one batch.
+    pub fn collect(&self, backend: Backend) -> Result<(Vec<RecordBatch>, Profile)> {
+        self.execute(backend, |execution| execution.collect())
+    }
+
+    /// Runs the query, and leaves its result in the form and the place in which stages read it.
+    pub fn keep(&self) -> Result<(Arc<Contents>, Profile)> {
+        self.execute(self.placement().backend, |execution| Ok(Arc::new(Contents::Kept(Box::new(execution.keep()?)))))
+    }
+
+    fn execute<T>(&self, backend: Backend, finish: impl FnOnce(&mut Execution) -> Result<T>) -> Result<(T, Profile)> {
+        let context = Context::default();
+        let gpu = (backend == Backend::Gpu).then(Gpu::get).transpose()?;
+        let mut execution = Execution::start(self, &context, gpu.as_ref())?;
+        Ok((finish(&mut execution)?, execution.profile()?))
+    }
+}
