@@ -1,0 +1,5 @@
+//! The `segfuse` command.
+
+fn main() -> std::process::ExitCode {
+    segfuse_cli::main()
+}
