@@ -1,0 +1,179 @@
+"""The CPU peers. `cpu.py ENGINE TABLE.arrow` loads a table, then answers each line `QUERY REPEATS SQL` with a line of
+JSON (see src/peers/mod.rs): the best time of the engine's fastest mode, or null if it has no form of the query."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# The ways in which an engine can run a query, by name. Each gives something that `pa.table` accepts.
+Modes = dict[str, Callable[[], Any]]
+Engine = Callable[[str, str], Modes]
+
+THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# A mode that takes longer than this many times the best so far is not repeated.
+HOPELESS = 3
+
+
+def duckdb_engine(table: pa.Table) -> Engine:
+    import duckdb
+
+    db = duckdb.connect()
+    db.execute("SET enable_progress_bar = false")
+    db.register("batches", table)
+    columns = []
+    for field in table.schema:
+        if pa.types.is_dictionary(field.type):
+            db.execute(f"CREATE TYPE {field.name}_values AS ENUM (SELECT DISTINCT {field.name} FROM batches)")
+        columns.append(f"{field.name}::{field.name}_values" if pa.types.is_dictionary(field.type) else field.name)
+    db.execute(f"CREATE TABLE native({', '.join(table.column_names)}) AS SELECT {', '.join(columns)} FROM batches")
+    other_spellings = {
+        "pipeline": "SELECT sum(list_median(list_filter(xs, lambda x: x > 0.25))) FROM t",
+        "h2o-8": "SELECT id6, v3 FROM t QUALIFY row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) <= 2",
+    }
+
+    def run(source: str, sql: str) -> pa.Table:
+        return db.sql(f"WITH t AS NOT MATERIALIZED (FROM {source}) {sql}").to_arrow_table()
+
+    def modes(query: str, sql: str) -> Modes:
+        spellings = {", respelt": other_spellings[query], "": sql} if query in other_spellings else {"": sql}
+        return {
+            source + label: partial(run, source, text)
+            for label, text in spellings.items()
+            for source in ("batches", "native")
+        }
+
+    return modes
+
+
+def polars_engine(table: pa.Table) -> Engine:
+    import polars as pl
+
+    t = pl.DataFrame(table).lazy()
+    xs, v, v1, v2, v3 = (pl.col(name) for name in ("xs", "v", "v1", "v2", "v3"))
+    cut = xs.list.len() // 10
+    queries = {
+        "median": t.select(xs.list.median()),
+        "pipeline": t.select(xs.list.filter(pl.element() > 0.25).list.median().cast(pl.Float64).sum()),
+        "group": t.filter(v > 0.25).group_by("k").agg(v.median()).select(v.cast(pl.Float64).sum()),
+        "list-sort": t.select(xs.list.sort()),
+        "trimmed-mean": t.select(xs.list.sort().list.slice(cut, xs.list.len() - 2 * cut).list.mean()),
+        "mad": t.select(xs.list.agg((pl.element() - pl.element().median()).abs().median())),
+        "top-10": t.select(xs.list.eval(pl.element().top_k(10)).list.sort(descending=True)),
+        "h2o-1": t.group_by("id1").agg(v1.sum()),
+        "h2o-2": t.group_by("id1", "id2").agg(v1.sum()),
+        "h2o-3": t.group_by("id3").agg(v1.sum(), v3.mean()),
+        "h2o-4": t.group_by("id4").agg(v1.mean(), v2.mean(), v3.mean()),
+        "h2o-5": t.group_by("id6").agg(v1.sum(), v2.sum(), v3.sum()),
+        "h2o-6": t.group_by("id4", "id5").agg(v3.median(), v3.std().alias("sd")),
+        "h2o-7": t.group_by("id3").agg(v1.max() - v2.min()),
+        "h2o-8": t.group_by("id6").agg(v3.top_k(2)).explode("v3"),
+        "h2o-9": t.group_by("id2", "id4").agg(pl.corr("v1", "v2") ** 2),
+        "h2o-10": t.group_by("id1", "id2", "id3", "id4", "id5", "id6").agg(v3.sum(), pl.len()),
+    }
+
+    def modes(query: str, _sql: str) -> Modes:
+        if query not in queries:
+            return {}
+        return {
+            "in-memory": lambda: queries[query].collect(engine="in-memory"),
+            "streaming": lambda: queries[query].collect(engine="streaming"),
+        }
+
+    return modes
+
+
+def datafusion_engine(table: pa.Table) -> Engine:
+    import datafusion
+
+    context, batches = datafusion.SessionContext(), table.to_batches()
+    context.register_record_batches("t", [batches[part::THREADS] for part in range(min(THREADS, len(batches)))])
+    return lambda query, sql: {"sql": lambda: context.sql(sql).to_arrow_table()} if query == "group" else {}
+
+
+def numpy_engine(table: pa.Table) -> Engine:
+    """Lists of one even length are the rows of a matrix, which threads take in cache-sized blocks."""
+    lengths = pc.unique(pc.list_value_length(table["xs"])).to_pylist() if "xs" in table.column_names else []
+    if len(lengths) != 1 or lengths[0] % 2:
+        return lambda _query, _sql: {}
+    length, cut = lengths[0], lengths[0] // 10
+    matrix = pc.list_flatten(table["xs"]).to_numpy().reshape(-1, length)
+    blocks, pool = np.array_split(matrix, max(1, len(matrix) // 64)), ThreadPoolExecutor(THREADS)
+
+    def median(block: np.ndarray) -> np.ndarray:
+        halves = np.partition(block, length // 2)
+        return (halves[:, : length // 2].max(axis=1) + halves[:, length // 2]) / 2
+
+    def trimmed_mean(block: np.ndarray) -> np.ndarray:
+        upper = np.partition(block, cut)[:, cut:]
+        upper.partition(length - 2 * cut)
+        return upper[:, : length - 2 * cut].mean(axis=1, dtype=np.float64)
+
+    queries: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+        "median": median,
+        "list-sort": np.sort,
+        "trimmed-mean": trimmed_mean,
+        "mad": lambda block: median(np.abs(block - median(block)[:, None])),
+        "top-10": lambda block: np.sort(np.partition(block, length - 10)[:, -10:])[:, ::-1],
+    }
+
+    def run(query: str) -> dict[str, pa.ChunkedArray]:
+        return {"result": pa.chunked_array([part.ravel() for part in pool.map(queries[query], blocks)])}
+
+    return lambda query, _sql: {"threads": partial(run, query)} if query in queries else {}
+
+
+def digest(result: pa.Table) -> list[list[float]]:
+    """As in src/digest.rs."""
+    digests = []
+    for column in result.columns:
+        if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+            column = pc.list_flatten(column)
+        if not any(is_a(column.type) for is_a in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)):
+            continue
+        count, total, weighted = 0, 0.0, 0.0
+        for chunk in column.chunks:
+            values = np.nan_to_num(chunk.cast(pa.float64()).fill_null(0).to_numpy())
+            total += float(values.sum())
+            weighted += float((values * (np.arange(count, count + len(values)) % 13)).sum())
+            count += len(values)
+        digests.append([count, total, weighted])
+    return digests
+
+
+def fastest(modes: Modes, repeats: int) -> dict[str, Any] | None:
+    if not modes:
+        return None
+    best_ms, best_mode = float("inf"), ""
+    for mode, run in modes.items():
+        for _ in range(repeats):
+            start = time.perf_counter()
+            result = run()
+            ms = (time.perf_counter() - start) * 1e3
+            del result
+            best_ms, best_mode = min((best_ms, best_mode), (ms, mode))
+            if ms > HOPELESS * best_ms:
+                break
+    return {"mode": best_mode, "ms": best_ms, "digest": digest(pa.table(modes[best_mode]()))}
+
+
+def main() -> None:
+    _, name, path = sys.argv
+    engines = {"duckdb": duckdb_engine, "polars": polars_engine, "datafusion": datafusion_engine, "numpy": numpy_engine}
+    with pa.OSFile(path) as file:
+        engine = engines[name](pa.ipc.open_file(file).read_all())
+    for request in sys.stdin:
+        query, repeats, sql = request.strip().split(" ", 2)
+        print(json.dumps(fastest(engine(query, sql), int(repeats))), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,228 @@
+//! What is measured, and the targets it is held to.
+
+use clap::ValueEnum;
+
+use self::Bound::{Copies, Milliseconds, Reads, SpeedUp, TimesUniform};
+use crate::data::{Dataset, Shape, Values};
+use crate::peers::Peer;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Suite {
+    /// On the GPU, with the data resident
+    Gpu,
+    /// On the GPU, from ordinary host memory
+    Host,
+    /// On the CPU
+    Cpu,
+    /// The ten group-by queries of the H2O benchmark, on the CPU
+    H2o,
+    /// On the GPU: other distributions, NULLs, skewed keys and 64-bit values, each against the uniform case
+    Cliffs,
+    /// On the GPU: list lengths from 1 to 16M
+    Lengths,
+    /// On the GPU: from 1 to 100M keys
+    Keys,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Query {
+    /// What the peers call it.
+    pub name: &'static str,
+    pub sql: &'static str,
+    /// On the GPU the result stays there, for the peer too.
+    pub large: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Bound {
+    /// At least this many times as fast as the fastest rival.
+    SpeedUp(f64),
+    /// At most this many times one read of the input in device memory.
+    Reads(f64),
+    /// At most this many times a copy of the input from pinned memory.
+    Copies(f64),
+    /// At most this many times the named workload.
+    TimesUniform(f64, String),
+    Milliseconds(f64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Workload {
+    pub suite: Suite,
+    pub name: String,
+    pub query: Query,
+    pub data: Dataset,
+    /// The least that a release must reach.
+    pub floor: Option<Bound>,
+    pub tuned: Vec<Bound>,
+}
+
+const fn small(name: &'static str, sql: &'static str) -> Query {
+    Query { name, sql, large: false }
+}
+
+const fn large(name: &'static str, sql: &'static str) -> Query {
+    Query { name, sql, large: true }
+}
+
+const MEDIAN: Query = small("median", "SELECT list_median(xs) FROM t");
+const PIPELINE: Query =
+    small("pipeline", "SELECT sum(list_median(list_sort(list_filter(xs, lambda x: x > 0.25)))) FROM t");
+const GROUP: Query = small("group", "SELECT sum(m) FROM (SELECT median(v) AS m FROM t WHERE v > 0.25 GROUP BY k)");
+const RANGE_FILTER: Query = large("range-filter", "SELECT list_filter(xs, lambda x: x BETWEEN lo AND hi) FROM t");
+const LIST_SORT: Query = large("list-sort", "SELECT list_sort(xs) FROM t");
+const LIST_SUM: Query = large("list-sum", "SELECT list_sum(xs) FROM t");
+const SORT: Query = large("sort", "SELECT v FROM t ORDER BY v");
+const ROBUST: [Query; 3] = [
+    small("trimmed-mean", "SELECT list_avg(list_sort(xs)[len(xs) // 10 + 1 : len(xs) - len(xs) // 10]) FROM t"),
+    small("mad", "SELECT list_mad(xs) FROM t"),
+    large("top-10", "SELECT list_reverse_sort(xs)[:10] FROM t"),
+];
+const H2O: [Query; 10] = [
+    small("h2o-1", "SELECT id1, sum(v1) AS v1 FROM t GROUP BY id1"),
+    small("h2o-2", "SELECT id1, id2, sum(v1) AS v1 FROM t GROUP BY id1, id2"),
+    small("h2o-3", "SELECT id3, sum(v1) AS v1, avg(v3) AS v3 FROM t GROUP BY id3"),
+    small("h2o-4", "SELECT id4, avg(v1) AS v1, avg(v2) AS v2, avg(v3) AS v3 FROM t GROUP BY id4"),
+    small("h2o-5", "SELECT id6, sum(v1) AS v1, sum(v2) AS v2, sum(v3) AS v3 FROM t GROUP BY id6"),
+    small("h2o-6", "SELECT id4, id5, median(v3) AS median_v3, stddev(v3) AS sd_v3 FROM t GROUP BY id4, id5"),
+    small("h2o-7", "SELECT id3, max(v1) - min(v2) AS range_v1_v2 FROM t GROUP BY id3"),
+    // The published form numbers the rows of a window; DuckDB is timed on both.
+    small("h2o-8", "SELECT id6, unnest(top) AS largest2_v3 FROM (SELECT id6, max(v3, 2) AS top FROM t GROUP BY id6)"),
+    small("h2o-9", "SELECT id2, id4, pow(corr(v1, v2), 2) AS r2 FROM t GROUP BY id2, id4"),
+    small("h2o-10", "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n FROM t GROUP BY ALL"),
+];
+
+/// A dataset and its name.
+type Table = (String, Dataset);
+
+impl Suite {
+    pub fn on_gpu(self) -> bool {
+        !matches!(self, Self::Cpu | Self::H2o)
+    }
+
+    /// The peers to beat.
+    pub fn rivals(self) -> &'static [Peer] {
+        match self {
+            Self::Gpu | Self::Keys => &[Peer::Cub],
+            Self::Host | Self::Cpu => &[Peer::Polars, Peer::Duckdb, Peer::Numpy, Peer::Datafusion],
+            Self::H2o => &[Peer::Polars, Peer::Duckdb],
+            Self::Cliffs | Self::Lengths => &[],
+        }
+    }
+
+    /// A peer that only checks the answer.
+    pub fn witness(self) -> Option<Peer> {
+        match self {
+            Self::Host => Some(Peer::Cub),
+            Self::Cliffs | Self::Lengths => Some(Peer::SegfuseCpu),
+            _ => None,
+        }
+    }
+
+    pub fn workloads(self, scale: f64) -> Vec<Workload> {
+        let scaled = |count: usize| ((count as f64 * scale) as usize).max(1);
+        let table = |name: &str, shape, size| (name.to_owned(), Dataset { shape, size, values: Values::Uniform });
+        let (elements, rows) = (scaled(50_000) * 4096, scaled(100_000_000));
+        let lists = |name: &str, shape| table(name, shape, elements);
+        let keyed = |keys: usize| table(&format!("{keys} keys"), Shape::Keys(keys), rows);
+        let varied = |(_, data): &Table, name: &str, values| (name.to_owned(), Dataset { values, ..*data });
+        let (even, ragged) = (lists("even", Shape::Even(4096)), lists("ragged", Shape::Ragged));
+        let (short, long) = (lists("short", Shape::Short), lists("long", Shape::Even(elements.div_ceil(20))));
+        let (few, some, many) = (keyed(100), keyed(scaled(100_000)), keyed(scaled(10_000_000)));
+
+        let row = |query: Query, (name, data): &Table, floor: Option<Bound>, tuned: &[Bound]| Workload {
+            suite: self,
+            name: format!("{} {name}", query.name).trim_end().to_owned(),
+            query,
+            data: *data,
+            floor,
+            tuned: tuned.to_vec(),
+        };
+        let faster = |query, table, floor, tuned| row(query, table, Some(SpeedUp(floor)), &[SpeedUp(tuned)]);
+        let tuned = |query, table: &Table, bound| row(query, table, None, &[bound]);
+        let robust = ROBUST.map(|query| row(query, &even, None, &[]));
+        match self {
+            Self::Gpu => [
+                faster(MEDIAN, &even, 4.0, 7.0),
+                faster(PIPELINE, &even, 8.0, 13.0),
+                faster(PIPELINE, &ragged, 3.0, 8.0),
+                faster(PIPELINE, &short, 1.5, 4.0),
+                row(PIPELINE, &long, Some(Reads(8.0)), &[Reads(4.0)]),
+                faster(GROUP, &few, 1.0, 3.0),
+                faster(GROUP, &some, 1.0, 2.5),
+                faster(GROUP, &many, 0.7, 1.5),
+                tuned(
+                    RANGE_FILTER,
+                    &varied(&table("", Shape::Ranges, scaled(10_000_000)), "", Values::F64),
+                    SpeedUp(6.0),
+                ),
+                tuned(LIST_SORT, &even, SpeedUp(1.0)),
+                tuned(LIST_SORT, &ragged, SpeedUp(1.3)),
+                tuned(LIST_SORT, &short, SpeedUp(2.0)),
+                tuned(LIST_SUM, &even, Reads(1.3)),
+                tuned(LIST_SUM, &short, Reads(3.0)),
+                tuned(LIST_SUM, &long, Reads(1.3)),
+                tuned(SORT, &varied(&few, "f32", Values::Uniform), SpeedUp(0.7)),
+                tuned(SORT, &varied(&few, "f64", Values::F64), SpeedUp(0.7)),
+                tuned(PIPELINE, &table("small", Shape::Even(100), 10_000), Milliseconds(0.2)),
+            ]
+            .into_iter()
+            .chain(robust)
+            .collect(),
+            Self::Host => [(PIPELINE, &even), (GROUP, &some)]
+                .map(|(query, table)| row(query, table, None, &[Copies(2.5), SpeedUp(4.0)]))
+                .into(),
+            Self::Cpu => [
+                faster(MEDIAN, &even, 0.5, 1.2),
+                faster(PIPELINE, &even, 1.5, 4.0),
+                faster(PIPELINE, &ragged, 1.5, 3.0),
+                faster(PIPELINE, &short, 1.0, 2.0),
+                faster(GROUP, &few, 1.0, 2.0),
+                faster(GROUP, &some, 1.0, 2.0),
+                faster(GROUP, &many, 1.0, 3.0),
+                tuned(LIST_SORT, &even, SpeedUp(0.8)),
+            ]
+            .into_iter()
+            .chain(robust)
+            .collect(),
+            Self::H2o => {
+                let table = table("", Shape::H2o, rows.min(10_000_000));
+                H2O.map(|query| tuned(query, &table, SpeedUp(if query.name == "h2o-6" { 2.0 } else { 1.0 / 1.5 })))
+                    .into()
+            }
+            Self::Cliffs => {
+                let lists = [&even, &ragged, &short, &long].map(|table| row(PIPELINE, table, None, &[]));
+                let groups = [&few, &some, &many].map(|table| row(GROUP, table, None, &[]));
+                lists.into_iter().chain(groups).flat_map(with_variants).collect()
+            }
+            Self::Lengths => (0..=24)
+                .map(|power| {
+                    row(PIPELINE, &lists(&format!("length {}", 1 << power), Shape::Even(1 << power)), None, &[])
+                })
+                .collect(),
+            Self::Keys => (0..=8).map(|power| row(GROUP, &keyed(10_usize.pow(power)), None, &[])).collect(),
+        }
+    }
+}
+
+/// `uniform`, then the same on each other kind of data.
+fn with_variants(uniform: Workload) -> Vec<Workload> {
+    let variants = [
+        ("normal", Values::Normal),
+        ("log-normal", Values::LogNormal),
+        ("sorted", Values::Sorted),
+        ("eight-valued", Values::EightValued),
+        ("10% NULLs", Values::Nulls),
+        ("f64", Values::F64),
+        ("Zipf keys", Values::ZipfKeys),
+    ];
+    let applies =
+        |(_, values): &(_, Values)| *values != Values::ZipfKeys || matches!(uniform.data.shape, Shape::Keys(_));
+    let variants = variants.into_iter().filter(applies).map(|(name, values)| Workload {
+        name: format!("{}, {name}", uniform.name),
+        data: Dataset { values, ..uniform.data },
+        tuned: vec![TimesUniform(2.5, uniform.name.clone())],
+        ..uniform.clone()
+    });
+    std::iter::once(uniform.clone()).chain(variants).collect()
+}
