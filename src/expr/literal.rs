@@ -1,5 +1,7 @@
 //! Constants.
 
+use std::fmt::Debug;
+
 use segfuse_planner::query::{ExprKind, Literal};
 
 use super::Expr;
@@ -18,6 +20,11 @@ fn constant(literal: Literal) -> Expr {
     Expr::compose(|_| Ok(ExprKind::Literal(literal)))
 }
 
+/// A float is the shortest digits that print it, as if they stood in SQL.
+fn float(value: impl Debug + Into<f64>) -> Literal {
+    segfuse_sql::number(&format!("{value:?}")).unwrap_or(Literal::Double(value.into()))
+}
+
 macro_rules! constants {
     ($($($ty:ty),* => $literal:expr;)*) => {$($(
         impl From<$ty> for Expr {
@@ -31,8 +38,7 @@ macro_rules! constants {
 constants! {
     bool => Literal::Bool;
     i8, i16, i32, i64, isize, u8, u16, u32, u64, usize => |value| Literal::Integer(value as i128);
-    // A float is the shortest digits that print it, as if they stood in SQL.
-    f32, f64 => |value| segfuse_sql::number(&format!("{value:?}")).unwrap_or(Literal::Double(value as f64));
+    f32, f64 => float;
     &str => |text: &str| Literal::Text(text.into());
     String => Literal::Text;
 }
