@@ -2,7 +2,42 @@
 //!
 //! Internal to segfuse: any release may change this crate.
 
+mod bind;
+mod constants;
+mod explain;
+mod expr;
+mod functions;
+mod fuse;
+mod logical;
+mod lower;
 mod plan;
+mod print;
 pub mod query;
+mod rules;
+mod types;
 
-pub use plan::*;
+use std::sync::Arc;
+
+use segfuse_ir::Result;
+
+pub use self::functions::{Example, examples, function_reference};
+pub use self::plan::*;
+use self::query::Query;
+
+/// Plans `query`.
+pub fn plan(query: &Arc<Query>, catalog: &mut dyn Catalog, options: Options) -> Result<Plan> {
+    let (mut logical, schema) = bind::bind(query, catalog)?;
+    if options.rewrite {
+        rules::rewrite(&mut logical, |_, _| {})?;
+    }
+    Ok(Plan { steps: fuse::fuse(logical, options)?, schema: schema.into() })
+}
+
+/// The logical plan as it was bound, and after each rule that changed it.
+pub fn rewrites(query: &Arc<Query>, catalog: &mut dyn Catalog) -> Result<Vec<(&'static str, String)>> {
+    let (mut logical, _) = bind::bind(query, catalog)?;
+    let mut plans = vec![("bound", logical.to_string())];
+    rules::rewrite(&mut logical, |rule, plan| plans.push((rule, plan.to_string())))?;
+    plans.dedup_by(|later, earlier| later.1 == earlier.1);
+    Ok(plans)
+}

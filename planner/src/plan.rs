@@ -7,13 +7,11 @@
 //! - a dictionary of anything else is its values;
 //! - any other value (a struct, a decimal, a list inside a list) is a `U64` handle that can only be moved around.
 
-use std::sync::Arc;
-
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use segfuse_ir::{ColumnType, Result, Scalar, Stage, Type};
 
-use crate::query::{FileFormat, Name, Query};
+use crate::query::{FileFormat, Name};
 
 /// Finds the tables that a query names.
 pub trait Catalog {
@@ -39,11 +37,6 @@ pub struct Options {
     pub fuse: bool,
 }
 
-/// Plans `query`.
-pub fn plan(_query: &Arc<Query>, _catalog: &mut dyn Catalog, _options: Options) -> Result<Plan> {
-    Err(segfuse_ir::Error::unsupported("planning"))
-}
-
 /// Steps in an order in which they can run. The last one's columns are the result.
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -56,7 +49,10 @@ pub struct Plan {
 pub enum Step {
     Scan(Scan),
     /// Rows that the query itself holds, not yet encoded; perhaps of no columns.
-    Constants { rows: usize, columns: Vec<ArrayRef> },
+    Constants {
+        rows: usize,
+        columns: Vec<ArrayRef>,
+    },
     Run(Box<Run>),
 }
 
@@ -88,7 +84,7 @@ pub struct Run {
     pub fused: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Parameter {
     Scalar(Scalar),
     /// Passed as its code.

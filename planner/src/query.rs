@@ -11,15 +11,28 @@ pub enum Query {
     /// A table of the catalog, known in FROM by its own name.
     Table(Name),
     /// A file, read in the format of its extension unless one is given.
-    File { path: Name, format: Option<FileFormat> },
+    File {
+        path: Name,
+        format: Option<FileFormat>,
+    },
     /// A table that the catalog knows by this number only: a cached frame's result.
     Cached(u64),
     /// Rows of constant expressions, with columns `col0`, `col1` and so on.
     Values(Vec<Vec<Expr>>),
     /// `input AS name(columns...)`; fewer names than columns leave the rest as they are.
-    Alias { input: Arc<Query>, name: Name, columns: Vec<Name> },
+    Alias {
+        input: Arc<Query>,
+        name: Name,
+        columns: Vec<Name>,
+    },
     /// `input, unnest(list) [WITH ORDINALITY] AS name(columns...)`; with no input, the list's elements alone.
-    Unnest { input: Option<Arc<Query>>, list: Expr, ordinality: bool, name: Option<Name>, columns: Vec<Name> },
+    Unnest {
+        input: Option<Arc<Query>>,
+        list: Expr,
+        ordinality: bool,
+        name: Option<Name>,
+        columns: Vec<Name>,
+    },
     Select(Box<Select>),
 }
 
@@ -56,9 +69,16 @@ pub enum GroupBy {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Item {
-    Expr { expr: Expr, alias: Option<Name> },
+    Expr {
+        expr: Expr,
+        alias: Option<Name>,
+    },
     /// `[table.]* [EXCLUDE (...)]`
-    Star { table: Option<Name>, exclude: Vec<Name>, place: Place },
+    Star {
+        table: Option<Name>,
+        exclude: Vec<Name>,
+        place: Place,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,7 +105,10 @@ pub struct Expr {
 #[derive(Debug, PartialEq)]
 pub enum ExprKind {
     /// A lambda's argument, a column or an alias, in that order.
-    Column { table: Option<Name>, name: Name },
+    Column {
+        table: Option<Name>,
+        name: Name,
+    },
     /// A select item by its one-based position: a whole number alone in SQL's GROUP BY or ORDER BY.
     Ordinal(u64),
     Literal(Literal),
@@ -97,16 +120,30 @@ pub enum ExprKind {
     /// Other syntax becomes `list_value`, `list_extract`, `list_contains`, `list_slice` (an omitted bound is 1 or -1)
     /// and `unnest`; `x.f(y)` becomes `f(x, y)`.
     Call(Call),
-    Lambda { parameters: Vec<Name>, body: Expr },
+    Lambda {
+        parameters: Vec<Name>,
+        body: Expr,
+    },
     /// The searched form; `CASE x WHEN ...` arrives as comparisons.
-    Case { arms: Vec<(Expr, Expr)>, otherwise: Option<Expr> },
+    Case {
+        arms: Vec<(Expr, Expr)>,
+        otherwise: Option<Expr>,
+    },
     /// A failure gives NULL if `lenient`, as in TRY_CAST.
-    Cast { expr: Expr, to: DataType, lenient: bool },
+    Cast {
+        expr: Expr,
+        to: DataType,
+        lenient: bool,
+    },
     /// An uncorrelated subquery of one column and at most one row.
     Subquery(Arc<Query>),
     /// The builder's step-by-step form. Only as an aggregate's argument, or inside another such step: the group's
     /// values of `expr`, less those that fail a filter, or in an order. It binds as FILTER and ORDER BY do.
-    Grouped { expr: Expr, filter: Option<Expr>, order_by: Vec<SortKey> },
+    Grouped {
+        expr: Expr,
+        filter: Option<Expr>,
+        order_by: Vec<SortKey>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -128,7 +165,10 @@ pub enum Literal {
     Integer(i128),
     /// Digits with a point and no exponent: `digits / 10^scale`. The builder's floats arrive as their shortest
     /// decimal form where that fits.
-    Decimal { digits: i128, scale: u8 },
+    Decimal {
+        digits: i128,
+        scale: u8,
+    },
     Double(f64),
     Text(String),
 }

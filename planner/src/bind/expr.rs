@@ -1,0 +1,169 @@
+//! Binds expressions other than calls.
+
+use std::sync::Arc;
+
+use recursive::recursive;
+use segfuse_ir::{Error, ErrorKind, Place, Result};
+
+use super::Binder;
+use super::scope::Column;
+use crate::expr::{Aggregate, ExprId, Kind, Named, Over};
+use crate::functions::ONLY;
+use crate::logical::{Operator, Sort};
+use crate::query::{Expr, ExprKind, Literal, Name, Query};
+use crate::types::SqlType;
+
+/// Counts the select items that an expression refers to, through any number of subqueries.
+const MAX_DEPTH: u32 = 4_000;
+const MAX_NESTED_LAMBDAS: usize = 8;
+
+impl Binder<'_> {
+    #[recursive]
+    pub(super) fn expr(&mut self, expr: &Expr) -> Result<ExprId> {
+        let shared = (Arc::strong_count(&expr.kind) > 1).then_some(Arc::as_ptr(&expr.kind));
+        if let Some(id) = shared.and_then(|shared| self.scope.shared.get(&shared)) {
+            return Ok(*id);
+        }
+        let id = self.any_expr(expr).map_err(|error| error.at(&expr.place))?;
+        let node = &self.plan.exprs[id];
+        if node.ty.item().is_list() {
+            return Err(Error::unsupported("making a list of lists").at(&expr.place));
+        }
+        if node.facts.depth > MAX_DEPTH {
+            let message = format!("an expression, with the columns that it builds on, is over {MAX_DEPTH} levels deep");
+            return Err(Error::new(ErrorKind::Limit, message).at(&expr.place));
+        }
+        self.scope.shared.extend(shared.map(|shared| (shared, id)));
+        Ok(id)
+    }
+
+    /// As [`Self::expr`], but it may be a list of lists.
+    pub(super) fn any_expr(&mut self, expr: &Expr) -> Result<ExprId> {
+        let place = &expr.place;
+        match &*expr.kind {
+            ExprKind::Column { table, name } => Ok(self.column(table.as_ref(), name)?.expr),
+            ExprKind::Ordinal(value) => Ok(self.plan.exprs.literal(&Literal::Integer((*value).into()), place)),
+            ExprKind::Literal(literal) => Ok(self.plan.exprs.literal(literal, place)),
+            ExprKind::Call(call) => self.call(call, place),
+            ExprKind::Case { arms, otherwise } => self.case(arms, otherwise.as_ref(), place),
+            ExprKind::Cast { expr, to, lenient } => {
+                let value = self.expr(expr)?;
+                self.plan.exprs.convert(value, &SqlType::of(to), *lenient, place)
+            }
+            ExprKind::Subquery(query) => self.subquery(query, place),
+            ExprKind::Star => Err(Error::invalid("`*` stands only for select items, or in count(*)")),
+            ExprKind::Lambda { .. } => {
+                Err(Error::invalid("a lambda is only an argument of list_filter, list_transform or list_reduce"))
+            }
+            ExprKind::Grouped { .. } => Err(Error::invalid("a group's filtered or sorted values need an aggregate")
+                .with_help("end with one such as `.median()`; for a list column, begin with `.list()`")),
+        }
+    }
+
+    /// Binds what has one value for each input row.
+    pub(super) fn row_expr(&mut self, expr: &Expr, clause: &str) -> Result<ExprId> {
+        let id = self.expr(expr)?;
+        self.per_row(id, clause, &expr.place).map(|()| id)
+    }
+
+    pub(super) fn per_row(&self, id: ExprId, clause: &str, place: &Place) -> Result<()> {
+        if self.plan.exprs[id].facts.has_block_aggregate {
+            return Err(Error::invalid(format!("an aggregate is not allowed in {clause}")).at(place));
+        }
+        self.forbid_unnest(id, clause, place)
+    }
+
+    pub(super) fn forbid_unnest(&self, id: ExprId, clause: &str, place: &Place) -> Result<()> {
+        match self.plan.exprs[id].facts.has_unnest {
+            true => Err(Error::invalid(format!("unnest is not allowed in {clause}"))
+                .with_help("unnest in FROM, or in a subquery")
+                .at(place)),
+            false => Ok(()),
+        }
+    }
+
+    /// Checks the argument of an `unnest`.
+    pub(super) fn unnested(&mut self, list: ExprId, place: &Place) -> Result<ExprId> {
+        match &self.plan.exprs[list].ty {
+            SqlType::Null => self.plan.exprs.cast(list, &SqlType::Null.list(), place),
+            SqlType::List(item) if SqlType::of(&item.to_arrow()).is_list() => {
+                Err(Error::unsupported("unnest of a list of lists").at(place))
+            }
+            SqlType::List(_) => Ok(list),
+            ty => Err(Error::invalid(format!("`unnest` needs a list, not {ty}")).at(place)),
+        }
+    }
+
+    fn case(&mut self, arms: &[(Expr, Expr)], otherwise: Option<&Expr>, place: &Place) -> Result<ExprId> {
+        let (mut conditions, mut results) = (vec![], vec![]);
+        for (when, then) in arms {
+            let condition = self.expr(when)?;
+            conditions.push(self.plan.exprs.condition(condition, &when.place)?);
+            results.push(self.expr(then)?);
+        }
+        results.push(match otherwise {
+            Some(otherwise) => self.expr(otherwise)?,
+            None => self.plan.exprs.literal(&Literal::Null, place),
+        });
+        self.plan.exprs.case(conditions, results, place)
+    }
+
+    /// Binds a lambda whose first parameters have `types`.
+    pub(super) fn lambda(&mut self, parameters: &[Name], body: &Expr, types: &[SqlType]) -> Result<ExprId> {
+        if self.scope.lambdas.len() == MAX_NESTED_LAMBDAS {
+            return Err(Error::new(ErrorKind::Limit, format!("lambdas nest over {MAX_NESTED_LAMBDAS} deep")));
+        }
+        let depth = self.scope.lambdas.len() as u32;
+        let exprs = &mut self.plan.exprs;
+        let columns = parameters.iter().zip(types).enumerate().map(|(index, (name, ty))| {
+            let id = exprs.add(Kind::Argument { depth, index }, vec![], ty.clone(), &name.place);
+            let name: Arc<str> = name.text.as_str().into();
+            Column { table: None, expr: exprs.labelled(id, name.clone()), name }
+        });
+        let columns: Vec<_> = columns.collect();
+        let names = columns.iter().map(|it| exprs[it.expr].label.as_deref().unwrap_or_default());
+        let label = names.collect::<Vec<_>>().join(", ");
+
+        self.scope.lambdas.push(columns);
+        let shared = std::mem::take(&mut self.scope.shared);
+        let bound = self.expr(body);
+        self.scope.shared = shared;
+        self.scope.lambdas.pop();
+
+        let bound = bound?;
+        self.forbid_unnest(bound, "a lambda", &body.place)?;
+        let exprs = &mut self.plan.exprs;
+        let kind = Kind::Lambda { depth, parameters: parameters.len() };
+        let lambda = exprs.add(kind, vec![bound], exprs[bound].ty.clone(), &body.place);
+        Ok(exprs.labelled(lambda, label.into()))
+    }
+
+    fn subquery(&mut self, query: &Arc<Query>, place: &Place) -> Result<ExprId> {
+        let relation = self.query(query)?;
+        let [Column { expr: value, .. }] = relation.columns[..] else {
+            return Err(Error::invalid(format!("a scalar subquery needs one column, not {}", relation.columns.len())));
+        };
+        let ty = self.plan.exprs[value].ty.clone();
+        if ty.is_list() {
+            return Err(Error::unsupported("a subquery that gives a list"));
+        }
+        let (operator, value) = match &self.plan.graph[relation.operator] {
+            Operator::Group { keys } if keys.is_empty() => (relation.operator, value),
+            Operator::Sort(Sort { limit: Some(1), .. }) => (relation.operator, value),
+            _ => {
+                let operator = self.plan.add(Operator::Group { keys: vec![] }, Some(relation.operator));
+                let only = Aggregate {
+                    function: Named { name: "only", definition: &ONLY },
+                    over: Over::Groups(operator),
+                    distinct: false,
+                    filtered: false,
+                    from_top: false,
+                    order: None,
+                };
+                (operator, self.plan.exprs.add(Kind::Aggregate(only), vec![value], ty.clone(), place))
+            }
+        };
+        let output = self.plan.add(Operator::Output(vec![value]), Some(operator));
+        Ok(self.plan.exprs.add(Kind::Subquery(output), vec![], ty, place))
+    }
+}

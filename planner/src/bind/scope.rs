@@ -1,0 +1,122 @@
+//! What a name can refer to.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use petgraph::graph::NodeIndex;
+use segfuse_ir::{Error, Result};
+
+use super::Binder;
+use crate::expr::ExprId;
+use crate::query::{ExprKind, Name};
+
+/// Named expressions over the rows of an operator.
+#[derive(Clone, Default)]
+pub struct Relation {
+    pub operator: NodeIndex,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Clone)]
+pub struct Column {
+    pub table: Option<Arc<str>>,
+    pub name: Arc<str>,
+    pub expr: ExprId,
+}
+
+#[derive(Default)]
+pub struct Scope {
+    pub input: Rc<Relation>,
+    /// The select items so far that have an alias.
+    pub aliases: Vec<Column>,
+    /// The parameters of each enclosing lambda.
+    pub lambdas: Vec<Vec<Column>>,
+    /// In HAVING and ORDER BY of a grouped block, outside aggregates: the only columns that hide an alias.
+    pub keys: Option<Vec<ExprId>>,
+    /// The input columns named so far, to blame one that is not grouped.
+    pub references: Vec<(ExprId, Name)>,
+    /// Shared expressions that were bound since the names in scope last changed.
+    pub shared: HashMap<*const ExprKind, ExprId>,
+}
+
+impl Name {
+    pub(super) fn matches(&self, other: &str) -> bool {
+        self.text.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
+    }
+}
+
+impl Column {
+    pub fn is_in(&self, table: Option<&Name>) -> bool {
+        table.is_none_or(|table| self.table.as_ref().is_some_and(|own| table.matches(own)))
+    }
+}
+
+/// The column called `name`. Of equal names in one table the first wins; in two tables they are ambiguous.
+pub fn find<'a>(columns: &'a [Column], table: Option<&Name>, name: &Name) -> Result<Option<&'a Column>> {
+    for exact in [true, false] {
+        let is_named = |column: &Column| if exact { *column.name == name.text } else { name.matches(&column.name) };
+        let mut found = columns.iter().filter(|column| is_named(column) && column.is_in(table));
+        if let Some(first) = found.next() {
+            if found.any(|other| other.table != first.table) {
+                let error = Error::invalid(format!("column `{}` is ambiguous", name.text));
+                return Err(error.with_help("put its table's name before it").at(&name.place));
+            }
+            return Ok(Some(first));
+        }
+    }
+    Ok(None)
+}
+
+impl Binder<'_> {
+    pub(super) fn column(&mut self, table: Option<&Name>, name: &Name) -> Result<Column> {
+        let scope = &self.scope;
+        let local = |columns| if table.is_none() { find(columns, None, name) } else { Ok(None) };
+        for parameters in scope.lambdas.iter().rev() {
+            if let Some(parameter) = local(parameters)? {
+                return Ok(parameter.clone());
+            }
+        }
+        let is_hidden = |column: &Column| scope.keys.as_ref().is_some_and(|keys| !keys.contains(&column.expr));
+        match (find(&scope.input.columns, table, name)?, local(&scope.aliases)?) {
+            (Some(column), alias) if alias.is_none() || !is_hidden(column) => {
+                let column = column.clone();
+                self.scope.references.push((column.expr, name.clone()));
+                Ok(column)
+            }
+            (_, Some(alias)) => Ok(alias.clone()),
+            _ => Err(self.unknown_column(table, name)),
+        }
+    }
+
+    pub(super) fn unknown_column(&self, table: Option<&Name>, name: &Name) -> Error {
+        let mut outer = self.outer.iter().flat_map(|scope| scope.lambdas.iter().chain([&scope.input.columns]));
+        if outer.any(|columns| matches!(find(columns, table, name), Ok(Some(_)))) {
+            return Error::unsupported(format_args!("a correlated subquery (it reads `{}`)", name.text))
+                .at(&name.place);
+        }
+        if let Some(Err(error)) = table.map(|table| self.check_table(table)) {
+            return error;
+        }
+        let Scope { input, aliases, lambdas, .. } = &self.scope;
+        let first = input.columns.iter().find(|column| column.is_in(table));
+        let owner = first.and_then(|column| column.table.as_ref()).map(|table| format!(" in `{table}`"));
+        let known = input.columns.iter().chain(aliases).chain(lambdas.iter().flatten());
+        Error::invalid(format!("no column `{}`{}", name.text, owner.unwrap_or_default()))
+            .suggesting(&name.text, known.map(|column| &column.name))
+            .at(&name.place)
+    }
+
+    pub(super) fn check_table(&self, table: &Name) -> Result<()> {
+        let columns = &self.scope.input.columns;
+        if columns.iter().any(|column| column.is_in(Some(table))) {
+            return Ok(());
+        }
+        let error = match find(columns, None, table)? {
+            Some(_) => Error::unsupported(format_args!("reading a field of `{}`", table.text)),
+            None => Error::invalid(format!("no table `{}` in FROM", table.text))
+                .suggesting(&table.text, columns.iter().filter_map(|column| column.table.as_ref())),
+        };
+        Err(error.at(&table.place))
+    }
+}

@@ -1,0 +1,170 @@
+//! Comparisons. All NaNs are equal and above infinity, and text compares by its bytes.
+
+use segfuse_ir::{Binary, Nullable, Result, Value};
+
+use super::Definition::{Macro, Scalar};
+use super::Function;
+use crate::SideTable;
+use crate::bind::Arguments;
+use crate::lower::{Call, Lowered, Table};
+use crate::types::{BOOLEAN, SqlType};
+
+/// More constants than this are searched in a table.
+const MAX_COMPARED_IN_TURN: usize = 32;
+
+pub const FUNCTIONS: &[Function] = &[
+    Function {
+        names: &["="],
+        parameters: &["x", "y"],
+        doc: "Whether they are equal. Every NaN equals every NaN, and -0.0 equals 0.0.",
+        example: ("1 = 1.0", "true"),
+        definition: Scalar { bind: compared, expand: |c| c.strict(|[x, y]| c.eq(x, y)) },
+    },
+    Function {
+        names: &["<>"],
+        parameters: &["x", "y"],
+        doc: "Whether they differ.",
+        example: ("'a' <> 'A'", "true"),
+        definition: Scalar { bind: compared, expand: |c| c.strict(|[x, y]| c.ne(x, y)) },
+    },
+    Function {
+        names: &["<"],
+        parameters: &["x", "y"],
+        doc: "Whether `x` is less. NaN is above infinity, and text compares by its bytes.",
+        example: ("'Z' < 'a'", "true"),
+        definition: Scalar { bind: compared, expand: |c| c.strict(|[x, y]| ordered(c, Binary::Lt, x, y)) },
+    },
+    Function {
+        names: &["<="],
+        parameters: &["x", "y"],
+        doc: "Whether `x` is less or equal.",
+        example: ("2 <= 2", "true"),
+        definition: Scalar { bind: compared, expand: |c| c.strict(|[x, y]| ordered(c, Binary::Le, x, y)) },
+    },
+    Function {
+        names: &[">"],
+        parameters: &["x", "y"],
+        doc: "Whether `x` is greater.",
+        example: ("2 > 2", "false"),
+        definition: Scalar { bind: compared, expand: |c| c.strict(|[x, y]| ordered(c, Binary::Lt, y, x)) },
+    },
+    Function {
+        names: &[">="],
+        parameters: &["x", "y"],
+        doc: "Whether `x` is greater or equal.",
+        example: ("2 >= 3", "false"),
+        definition: Scalar { bind: compared, expand: |c| c.strict(|[x, y]| ordered(c, Binary::Le, y, x)) },
+    },
+    Function {
+        names: &["between"],
+        parameters: &["x", "low", "high"],
+        doc: "`x >= low AND x <= high`.",
+        example: ("3 BETWEEN 1 AND 3", "true"),
+        definition: Macro(|a| {
+            let above = a.call(">=", vec![a.values[0], a.values[1]])?;
+            let below = a.call("<=", vec![a.values[0], a.values[2]])?;
+            a.call("and", vec![above, below])
+        }),
+    },
+    Function {
+        names: &["in"],
+        parameters: &["x", "candidate", "..."],
+        doc: "Whether `x` equals a candidate; NULL if it does not and one is NULL.",
+        example: ("2 IN (1, 2, NULL)", "true"),
+        definition: Scalar { bind: compared, expand: is_in },
+    },
+    Function {
+        names: &["is not distinct from"],
+        parameters: &["x", "y"],
+        doc: "Whether they are equal or both NULL.",
+        example: ("NULL IS NOT DISTINCT FROM NULL", "true"),
+        definition: Scalar { bind: compared, expand: |c| c.present(c.same(c.flat(0), c.flat(1))).into() },
+    },
+    Function {
+        names: &["is distinct from"],
+        parameters: &["x", "y"],
+        doc: "Whether they differ or just one is NULL.",
+        example: ("1 IS DISTINCT FROM NULL", "true"),
+        definition: Scalar { bind: compared, expand: |c| c.present(c.not(c.same(c.flat(0), c.flat(1)))).into() },
+    },
+    Function {
+        names: &["least"],
+        parameters: &["x", "..."],
+        doc: "The least argument that is not NULL.",
+        example: ("least(3, NULL, 2)", "2"),
+        definition: Scalar { bind: unified, expand: |c| extreme(c, Binary::Min) },
+    },
+    Function {
+        names: &["greatest"],
+        parameters: &["x", "..."],
+        doc: "The greatest argument that is not NULL.",
+        example: ("greatest(3, NULL, 2)", "3"),
+        definition: Scalar { bind: unified, expand: |c| extreme(c, Binary::Max) },
+    },
+];
+
+fn compared(a: &mut Arguments) -> Result<SqlType> {
+    a.compared().map(|()| BOOLEAN)
+}
+
+fn unified(a: &mut Arguments) -> Result<SqlType> {
+    a.unify()?;
+    a.comparable(0)
+}
+
+fn ordered(c: &Call, op: Binary, x: Value, y: Value) -> Value {
+    c.binary(op, c.rank(x, c.item_type(0)), c.rank(y, c.item_type(0)))
+}
+
+fn extreme(c: &Call, op: Binary) -> Lowered {
+    let ranked = |index| {
+        let item = c.flat(index);
+        Nullable { value: c.rank(item.value, c.result_type()), ..item }
+    };
+    let best = (1..c.len()).map(ranked).fold(ranked(0), |a, b| {
+        let either = c.choose(a.valid, a.value, b.value);
+        Nullable { value: c.choose(b.valid, c.binary(op, either, b.value), either), valid: c.or(a.valid, b.valid) }
+    });
+    Nullable { value: c.unrank(best.value, c.result_type()), ..best }.into()
+}
+
+fn is_in(c: &Call) -> Lowered {
+    let x = c.flat(0);
+    let is_constant = |index: &usize| {
+        let id = c.arguments()[*index];
+        c.exprs.scalar(id).is_some() || c.exprs.text(id).is_some()
+    };
+    let (constants, mut others): (Vec<_>, Vec<_>) = (1..c.len()).partition(is_constant);
+    let found = search(c, x.value, &constants).unwrap_or_else(|| {
+        others.extend(constants);
+        c.never
+    });
+    let (found, all_valid) = others.into_iter().map(|index| c.flat(index)).fold((found, c.always), |so_far, it| {
+        (c.or(so_far.0, c.and(it.valid, c.eq(x.value, it.value))), c.and(so_far.1, it.valid))
+    });
+    Nullable { value: found, valid: c.and(x.valid, c.or(found, all_valid)) }.into()
+}
+
+/// Whether `value` is one of many constant arguments, by a binary search with no branches.
+fn search(c: &Call, value: Value, constants: &[usize]) -> Option<Value> {
+    if constants.len() <= MAX_COMPARED_IN_TURN {
+        return None;
+    }
+    let mut ids: Vec<_> = constants.iter().map(|index| c.arguments()[*index]).collect();
+    let number = |id| c.exprs.scalar(id).map_or((0.0, 0), |it| (it.to_f64(), it.to_i128()));
+    ids.sort_by(|a, b| {
+        let (x, y) = (number(*a), number(*b));
+        let by_number = x.partial_cmp(&y).unwrap_or_else(|| x.0.is_nan().cmp(&y.0.is_nan()));
+        by_number.then_with(|| c.exprs.text(*a).cmp(&c.exprs.text(*b)))
+    });
+    // Padded to a power of two, the search is the same program for lists of about one length.
+    ids.resize(ids.len().next_power_of_two(), *ids.last()?);
+    let ty = c.item_type(0);
+    let array = c.exprs.array(&ids, ty)?;
+    let entry = |index| c.lookup(Table::Side(SideTable::Constants(array.clone())), ty.machine(), index).value;
+    let index = (0..ids.len().ilog2()).rev().fold(c.int(0), |low, bit| {
+        let middle = c.add(low, 1_i128 << bit);
+        c.choose(ordered(c, Binary::Le, entry(middle), value), middle, low)
+    });
+    Some(c.eq(entry(index), value))
+}

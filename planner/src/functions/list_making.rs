@@ -1,0 +1,150 @@
+//! Functions that make a list of values or of other lists.
+
+use segfuse_ir::{Error, Result, Type, Value};
+
+use super::Definition::{Macro, Scalar};
+use super::Function;
+use crate::SideTable;
+use crate::bind::Arguments;
+use crate::expr::ExprId;
+use crate::lower::{Call, List, Lowered, Table};
+use crate::types::{BIGINT, SqlType};
+
+/// A longer list of constants is read from a table.
+const MAX_CHOSEN_IN_TURN: usize = 16;
+const MAX_RANGE: i128 = 1 << 32;
+
+pub const FUNCTIONS: &[Function] = &[
+    Function {
+        names: &["list_value", "list_pack"],
+        parameters: &["..."],
+        doc: "A list of the arguments, which may be NULL. Written `[x, y]`.",
+        example: ("[1, NULL, 2.5]", "[1.0, NULL, 2.5]"),
+        definition: Scalar { bind: |a| a.unify().map(SqlType::list), expand: literal },
+    },
+    Function {
+        names: &["range"],
+        parameters: &["start?", "stop", "step?"],
+        doc: "The integers from `start` (0) up to but not including `stop`; at most 2^32 of them.",
+        example: ("range(7, 1, -2)", "[7, 5, 3]"),
+        definition: Scalar { bind: integers, expand: |c| range(c, 0) },
+    },
+    Function {
+        names: &["generate_series"],
+        parameters: &["start?", "stop", "step?"],
+        doc: "As `range`, but including `stop`.",
+        example: ("generate_series(1, 3)", "[1, 2, 3]"),
+        definition: Scalar { bind: integers, expand: |c| range(c, 1) },
+    },
+    Function {
+        names: &["list_concat", "list_cat"],
+        parameters: &["list", "..."],
+        doc: "The lists end to end, skipping NULL ones.",
+        example: ("list_concat([1], NULL, [2, 3])", "[1, 2, 3]"),
+        definition: Scalar { bind: lists, expand: |c| concatenation(c).with_valid(c.always) },
+    },
+    Function {
+        names: &["||"],
+        parameters: &["list", "list"],
+        doc: "The lists end to end.",
+        example: ("[1] || [2, 3]", "[1, 2, 3]"),
+        definition: Scalar {
+            bind: lists,
+            expand: |c| c.only_if(c.and(c.list(0).valid, c.list(1).valid), concatenation(c)),
+        },
+    },
+    Function {
+        names: &["list_append", "array_push_back"],
+        parameters: &["list", "x"],
+        doc: "The list with `x` at its end. A NULL list counts as empty.",
+        example: ("list_append([1, 2], NULL)", "[1, 2, NULL]"),
+        definition: Macro(|a| with_item(a, 0, 1)),
+    },
+    Function {
+        names: &["list_prepend"],
+        parameters: &["x", "list"],
+        doc: "The list with `x` at its start. A NULL list counts as empty.",
+        example: ("list_prepend(0, [1, 2])", "[0, 1, 2]"),
+        definition: Macro(|a| with_item(a, 1, 0)),
+    },
+    Function {
+        names: &["flatten"],
+        parameters: &["lists"],
+        doc: "The lists between a pair of brackets, end to end, skipping NULL ones.",
+        example: ("flatten([[1], NULL, [2, 3]])", "[1, 2, 3]"),
+        definition: Macro(flatten),
+    },
+    Function {
+        names: &["unnest"],
+        parameters: &["list"],
+        doc: "A row for each element. Several in one select list are read side by side, and padded with NULLs.",
+        example: ("unnest([7])", "7"),
+        definition: Macro(|a| a.unnest()),
+    },
+];
+
+fn integers(a: &mut Arguments) -> Result<SqlType> {
+    a.positions(0).map(|()| BIGINT.list())
+}
+
+fn lists(a: &mut Arguments) -> Result<SqlType> {
+    (0..a.len()).try_for_each(|index| a.list(index).map(drop))?;
+    a.unify()
+}
+
+fn with_item(a: &mut Arguments, list: usize, item: usize) -> Result<ExprId> {
+    a.list_and_item(list, item)?;
+    a.values[item] = a.call("list_value", vec![a.values[item]])?;
+    a.call("list_concat", a.values.clone())
+}
+
+fn flatten(a: &mut Arguments) -> Result<ExprId> {
+    let (item, argument) = (a.list(0)?, a.values[0]);
+    match a.exprs().call(argument).map(|(name, lists)| (name, lists.to_vec())) {
+        Some(("list_value", lists)) if !lists.is_empty() && (item.is_list() || item == SqlType::Null) => {
+            a.call("list_concat", lists)
+        }
+        _ if item.is_list() => Err(Error::unsupported("`flatten` of anything but lists between brackets")),
+        _ if item == SqlType::Null => Ok(argument),
+        _ => Err(a.wrong_type(0, "a list of lists")),
+    }
+}
+
+fn literal(c: &Call) -> Lowered {
+    let ty = c.result_type().item();
+    let Some(array) = (c.len() > MAX_CHOSEN_IN_TURN).then(|| c.exprs.array(c.arguments(), ty)).flatten() else {
+        return c.list_of(c.len(), c.null(ty).flat(), |index| c.flat(index)).into();
+    };
+    let (len, ty) = (c.int(c.len() as i128), ty.machine());
+    List::dense(c.always, len, len, move |code, position| {
+        code.lookup(Table::Side(SideTable::Constants(array.clone())), ty, position)
+    })
+    .into()
+}
+
+fn concatenation(c: &Call) -> Lowered {
+    (1..c.len()).fold(c.list(0), |so_far, index| c.concatenated(so_far, c.list(index))).into()
+}
+
+/// `past` is how far beyond `stop` the range ends.
+fn range(c: &Call, past: i128) -> Lowered {
+    let arguments: Vec<_> = (0..c.len()).map(|index| c.flat(index)).collect();
+    let valid = arguments.iter().fold(c.always, |valid, argument| c.and(valid, argument.valid));
+    let (start, stop, step) = match arguments[..] {
+        [start, stop, ref step @ ..] => (start.value, stop.value, step.first().map_or(c.int(1), |step| step.value)),
+        _ => (c.int(0), arguments[0].value, c.int(1)),
+    };
+    let count = steps(c, [start, stop, step].map(|value| c.cast(Type::I128, value)), past);
+    let fits = c.le(count, MAX_RANGE);
+    c.fail(c.and(valid, c.not(fits)), "a range is longer than 2^32 elements");
+    let len = c.choose(c.and(c.keep(), c.and(valid, fits)), c.cast(Type::I64, count), 0);
+    List::dense(valid, len, len, move |code, position| code.present(code.add(start, code.mul(position, step)))).into()
+}
+
+/// None for a step of zero.
+fn steps(c: &Call, [start, stop, step]: [Value; 3], past: i128) -> Value {
+    let is_down = c.lt(step, 0);
+    let distance = c.choose(is_down, c.sub(start, stop), c.sub(stop, start));
+    let stride = c.choose(is_down, c.mul(step, -1), step);
+    c.max(c.div(c.add(distance, c.add(stride, past - 1)), stride), 0)
+}

@@ -1,0 +1,145 @@
+//! The function table. An entry holds all there is to a function: its names, its documentation, how it is typed, and
+//! how it expands into primitives.
+
+mod arithmetic;
+mod comparison;
+mod lambdas;
+mod list_access;
+mod list_making;
+mod list_math;
+mod list_order;
+mod logic;
+mod math;
+mod moments;
+mod positional;
+mod quantiles;
+mod reference;
+mod totals;
+
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use hashbrown::HashMap;
+use segfuse_ir::{Error, Nullable, Reduction, Result, Value};
+
+pub use self::list_access::position_from_one;
+pub use self::list_order::sort_direction;
+pub use self::reference::{Example, examples, function_reference};
+pub use self::totals::ONLY;
+use crate::bind::Arguments;
+use crate::expr::ExprId;
+use crate::lower::{Call, Group, Lowered};
+use crate::types::SqlType;
+
+static SECTIONS: [(&str, &[Function]); 13] = [
+    ("Arithmetic", arithmetic::FUNCTIONS),
+    ("Comparison", comparison::FUNCTIONS),
+    ("Logic and NULLs", logic::FUNCTIONS),
+    ("Mathematics", math::FUNCTIONS),
+    ("Making lists", list_making::FUNCTIONS),
+    ("Reading lists", list_access::FUNCTIONS),
+    ("Lambdas", lambdas::FUNCTIONS),
+    ("Ordering lists", list_order::FUNCTIONS),
+    ("Arithmetic on lists", list_math::FUNCTIONS),
+    ("Aggregates: counts, sums and extremes", totals::FUNCTIONS),
+    ("Aggregates: spread and correlation", moments::FUNCTIONS),
+    ("Aggregates: quantiles", quantiles::FUNCTIONS),
+    ("Aggregates: by position", positional::FUNCTIONS),
+];
+
+pub struct Function {
+    /// The first is the one that plans show.
+    pub names: &'static [&'static str],
+    /// One that ends in `?` may be left out; `...` stands for any number more.
+    pub parameters: &'static [&'static str],
+    pub doc: &'static str,
+    /// An expression, and its value as it is printed.
+    pub example: (&'static str, &'static str),
+    pub definition: Definition,
+}
+
+/// Checks and casts the arguments, and gives the type of the result.
+pub type Bind = fn(&mut Arguments) -> Result<SqlType>;
+pub type Expand = fn(&Call) -> Lowered;
+
+pub enum Definition {
+    Scalar {
+        bind: Bind,
+        expand: Expand,
+    },
+    /// Written in terms of other functions.
+    Macro(fn(&mut Arguments) -> Result<ExprId>),
+    /// Serves groups, and lists as `list_NAME`.
+    Aggregate(Aggregation),
+}
+
+pub struct Aggregation {
+    /// How many arguments are read from each row; any others are constants.
+    pub inputs: usize,
+    /// Whether a row with a NULL input counts for nothing.
+    pub skips_nulls: bool,
+    pub bind: Bind,
+    pub method: Method,
+}
+
+pub enum Method {
+    Count,
+    /// By reductions, which merge, so that groups need not be gathered. The result is NULL if no row is taken.
+    Merge {
+        partials: fn(&Call, &[Nullable], Value) -> Vec<Reduction>,
+        finish: fn(&Call, &[Value]) -> Nullable,
+    },
+    /// From all of a segment's values, in any order. `how` tells EXPLAIN the way.
+    Whole {
+        how: &'static str,
+        expand: fn(&Call, &Group) -> Lowered,
+    },
+    /// As `Whole`, but the order of the rows matters.
+    Ordered {
+        how: &'static str,
+        expand: fn(&Call, &Group) -> Lowered,
+    },
+}
+
+impl Function {
+    pub fn name(&self) -> &'static str {
+        self.names[0]
+    }
+
+    pub fn argument_counts(&self) -> RangeInclusive<usize> {
+        let least = self.parameters.iter().filter(|parameter| !parameter.ends_with(['?', '.'])).count();
+        least..=if self.parameters.contains(&"...") { usize::MAX } else { self.parameters.len() }
+    }
+
+    fn is_aggregate(&self) -> bool {
+        matches!(self.definition, Definition::Aggregate(_))
+    }
+}
+
+/// Every name, with whether it is an aggregate's list form.
+static BY_NAME: LazyLock<HashMap<String, (&Function, bool)>> = LazyLock::new(|| {
+    let named =
+        || SECTIONS.iter().flat_map(|section| section.1).flat_map(|it| it.names.iter().map(move |name| (*name, it)));
+    let list_forms = named().filter(|(_, it)| it.is_aggregate()).map(|(name, it)| (format!("list_{name}"), (it, true)));
+    list_forms.chain(named().map(|(name, it)| (name.to_owned(), (it, false)))).collect()
+});
+
+/// The function of a lower-case name, and whether that is an aggregate's list form. `array_` may stand for `list_`.
+pub fn find(name: &str) -> Option<(&'static Function, bool)> {
+    BY_NAME.get(name).or_else(|| BY_NAME.get(&format!("list_{}", name.strip_prefix("array_")?))).copied()
+}
+
+/// Functions that users of DuckDB expect, and that are no misspelling.
+const NOT_YET: &str = "approx_count_distinct approx_quantile concat contains cume_dist date_diff date_part date_trunc \
+    day dayofweek dense_rank entropy epoch extract first_value grouping histogram hour kurtosis lag last_value lead \
+    list_zip lower make_date minute month now ntile percent_rank random rank regexp_matches replace row_number \
+    skewness strftime string_agg strptime struct_pack substr substring time_bucket to_minutes trim upper year";
+
+pub fn unknown(name: &str) -> Error {
+    if NOT_YET.split(' ').any(|known| known == name) {
+        return Error::unsupported(format_args!("the function `{name}`"));
+    }
+    let mut names: Vec<_> = BY_NAME.keys().filter(|name| !crate::print::is_operator(name)).collect();
+    names.sort();
+    Error::invalid(format!("no function `{name}`")).suggesting(name, names)
+}

@@ -1,0 +1,164 @@
+//! Sorting and selecting within a list.
+
+use segfuse_ir::{Elements, Nullable, Op, Type, Unary, Value};
+
+use super::{List, Lowering};
+use crate::expr::Direction;
+use crate::types::SqlType;
+
+/// A top-k of up to this many gets a constant bound, so that its result needs no buffer as large as its input.
+const SHORT_RESULT: i128 = 32;
+
+/// The values of a list that are not NULL, ready to be selected from.
+#[derive(Clone, Copy)]
+pub struct Ranking {
+    array: Value,
+    pub count: Value,
+}
+
+impl Lowering {
+    /// Unsigned or boolean keys, the most significant first, that put `item` in its place.
+    pub fn sort_keys(&self, item: Nullable, ty: &SqlType, direction: Direction) -> Vec<Value> {
+        let rank = self.rank(item.value, ty);
+        let key = if self.type_of(rank) == Type::Bool { rank } else { self.unary(Unary::OrderKey, rank) };
+        let key = if direction.descending { self.not(key) } else { key };
+        if item.valid == self.always {
+            return vec![key];
+        }
+        vec![if direction.nulls_first { item.valid } else { self.not(item.valid) }, self.choose(item.valid, key, 0)]
+    }
+
+    /// Joins neighbouring keys while they fit in one, since each costs a sort or a reduction.
+    pub fn packed(&self, keys: Vec<Value>) -> Vec<Value> {
+        let mut packs: Vec<(Value, usize)> = vec![];
+        for key in keys {
+            let bits = if self.type_of(key) == Type::Bool { 1 } else { 8 * self.type_of(key).bytes() };
+            let fitting = packs.last().and_then(|(_, used)| {
+                [Type::U8, Type::U16, Type::U32, Type::U64].into_iter().find(|ty| used + bits <= 8 * ty.bytes())
+            });
+            match fitting.zip(packs.last_mut()) {
+                Some((ty, (high, used))) => {
+                    *high = self.add(self.mul(self.cast(ty, *high), 1_i128 << bits), self.cast(ty, key));
+                    *used += bits;
+                }
+                None => packs.push((key, bits)),
+            }
+        }
+        packs.into_iter().map(|(key, _)| key).collect()
+    }
+
+    /// The positions of a list's elements, sorted stably by the keys at each.
+    pub fn permutation(&self, list: &List, keys: impl Fn(Value) -> Vec<Value>) -> List {
+        let count = self.walk(list, |_, _, position| self.packed(keys(position)).len());
+        (0..count).rev().fold(list.clone().positions(), |positions, index| {
+            let (over, position) = self.reread(|| self.elements(&positions));
+            let order = self.op(Op::Order { over, key: self.reread(|| self.packed(keys(position.value))[index]) });
+            list.rearranged(self.array_len(order, over), move |code, place| {
+                code.reread(|| code.element(&positions, code.at(order, place))).item
+            })
+        })
+    }
+
+    /// The items of `list` at the positions that `positions` holds.
+    pub fn permuted(&self, list: List, positions: List) -> List {
+        positions.clone().with(move |code, place| {
+            let position = code.element(&positions, place);
+            super::Element { item: code.reread(|| code.element(&list, position.item.value)).item, ..position }
+        })
+    }
+
+    /// Only the values are sorted: NULLs and the direction are arithmetic on positions.
+    pub fn sorted(&self, list: &List, ty: &SqlType, direction: Direction) -> List {
+        let (all, _) = self.elements(list);
+        let (over, value) = self.values(list);
+        let array = self.op(Op::Sorted { over, value: self.rank(value, ty) });
+        let count = self.array_len(array, over);
+        let has_nulls = over != all;
+        let len = if has_nulls { self.count(all) } else { count };
+        let ty = ty.clone();
+        list.rearranged(len, move |code, position| {
+            let (rank, valid) = code.past_nulls(position, count, len, direction);
+            let index = code.counted(rank, count, direction.descending);
+            Nullable {
+                value: code.unrank(code.at(array, index), &ty),
+                valid: if has_nulls { valid } else { code.always },
+            }
+        })
+    }
+
+    /// Which of `count` values stands at `position` of a sorted list of `len`, and whether a value does.
+    fn past_nulls(&self, position: Value, count: Value, len: Value, direction: Direction) -> (Value, Value) {
+        if direction.nulls_first && len != count {
+            let rank = self.sub(position, self.sub(len, count));
+            return (rank, self.ge(rank, 0));
+        }
+        (position, self.lt(position, count))
+    }
+
+    /// A rank among `count`, counted from the bottom even if it was `from_top`.
+    pub fn counted(&self, rank: Value, count: Value, from_top: bool) -> Value {
+        if from_top { self.sub(self.sub(count, 1), rank) } else { rank }
+    }
+
+    pub fn ranking(&self, list: &List, ty: &SqlType) -> Ranking {
+        let (over, value) = self.values(list);
+        let array = self.op(Op::Ranking { over, value: self.rank(value, ty) });
+        Ranking { array, count: self.op(Op::Count(array)) }
+    }
+
+    pub fn select(&self, ranking: Ranking, rank: Value) -> Value {
+        self.op(Op::Select { ranking: ranking.array, rank, next: false })
+    }
+
+    pub fn select_next(&self, ranking: Ranking, rank: Value) -> Value {
+        self.op(Op::Select { ranking: ranking.array, rank, next: true })
+    }
+
+    /// The item that would be at `position` of the sorted list, whose length is `len`.
+    pub fn selected(&self, list: &List, ty: &SqlType, direction: Direction, position: Value, len: Value) -> Nullable {
+        let ranking = self.ranking(list, ty);
+        let (rank, _) = self.past_nulls(position, ranking.count, len, direction);
+        let value = self.select(ranking, self.counted(rank, ranking.count, direction.descending));
+        Nullable { value: self.unrank(value, ty), valid: self.and(self.ge(rank, 0), self.lt(rank, ranking.count)) }
+    }
+
+    /// The first `k` of the sorted list, with NULLs last. The last of them is selected, and only what lies strictly
+    /// beyond it is sorted; the rest are copies of it.
+    pub fn top(&self, list: &List, ty: &SqlType, descending: bool, k: Value) -> List {
+        let (all, _) = self.elements(list);
+        let (over, value) = self.values(list);
+        let (value, ranking) = (self.rank(value, ty), self.ranking(list, ty));
+        let taken = self.min(k, ranking.count);
+        let threshold = self.select(ranking, self.counted(self.sub(taken, 1), ranking.count, descending));
+        let is_beyond = if descending { self.gt(value, threshold) } else { self.lt(value, threshold) };
+        let array = self.op(Op::Sorted { over: Elements { mask: self.and(over.mask, is_beyond), ..over }, value });
+        let beyond = self.op(Op::Count(array));
+
+        let has_nulls = over != all;
+        let len = if has_nulls { self.min(k, self.count(all)) } else { taken };
+        let is_short = self.known(k).is_some_and(|k| k.to_i128() <= SHORT_RESULT);
+        let ty = ty.clone();
+        List::dense(
+            list.valid,
+            len,
+            if is_short { self.int(SHORT_RESULT) } else { list.bound },
+            move |code, position| {
+                let sorted = code.at(array, code.counted(position, beyond, descending));
+                let value = code.unrank(code.choose(code.lt(position, beyond), sorted, threshold), &ty);
+                Nullable { value, valid: if has_nulls { code.lt(position, taken) } else { code.always } }
+            },
+        )
+    }
+
+    /// Whether `position` of a dense list begins a run of equal items.
+    pub fn starts_run(&self, list: &List, position: Value) -> Value {
+        let [item, before] = [position, self.sub(position, 1)].map(|at| self.reread(|| self.element(list, at)).item);
+        self.or(self.eq(position, 0), self.not(self.same(item, before)))
+    }
+
+    /// One of each item, in ascending order with a NULL last.
+    pub fn distinct(&self, list: &List, ty: &SqlType) -> List {
+        let sorted = self.sorted(list, ty, Direction::default());
+        sorted.clone().filtered(move |code, _, position| code.starts_run(&sorted, position))
+    }
+}

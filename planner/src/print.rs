@@ -1,0 +1,318 @@
+//! Expressions as SQL: unbound ones to name columns, bound ones for EXPLAIN.
+
+use std::fmt::{self, Display, Formatter, Write};
+
+use arrow::util::display::array_value_to_string;
+use recursive::recursive;
+
+use crate::expr::{Direction, ExprId, Exprs, Kind, Over};
+use crate::query::{Expr, ExprKind, Literal, SortKey};
+use crate::types::SqlType;
+
+const NAME_BYTES: usize = 256;
+const BRIEF_BYTES: usize = 100;
+
+/// Text that refuses to grow past a limit, which also ends the walk of an expression with many shared parts.
+struct Sql {
+    text: String,
+    limit: usize,
+}
+
+impl Write for Sql {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let fits = text.floor_char_boundary(self.limit.saturating_sub(self.text.len()));
+        self.text.push_str(&text[..fits]);
+        if fits == text.len() { Ok(()) } else { Err(fmt::Error) }
+    }
+}
+
+trait Syntax: Sized {
+    fn write(&self, out: &mut Sql) -> fmt::Result;
+
+    /// The function that this calls, if any.
+    fn function(&self) -> Option<&str>;
+
+    fn to_sql(&self, limit: usize) -> String {
+        let mut out = Sql { text: String::with_capacity(BRIEF_BYTES), limit };
+        let complete = self.write(&mut out).is_ok();
+        if complete { out.text } else { out.text + "..." }
+    }
+}
+
+pub fn is_operator(name: &str) -> bool {
+    !name.starts_with(char::is_alphabetic)
+        || name.starts_with("is ")
+        || ["and", "or", "not", "between", "in"].contains(&name)
+}
+
+impl Sql {
+    fn list<S: Syntax>(&mut self, open: &str, items: &[S], close: &str) -> fmt::Result {
+        self.write_str(open)?;
+        for (index, item) in items.iter().enumerate() {
+            self.after(if index == 0 { "" } else { ", " }, item)?;
+        }
+        self.write_str(close)
+    }
+
+    fn after(&mut self, lead: &str, item: &impl Syntax) -> fmt::Result {
+        self.write_str(lead)?;
+        item.write(self)
+    }
+
+    fn operand<S: Syntax>(&mut self, lead: &str, operand: &S) -> fmt::Result {
+        self.write_str(lead)?;
+        match operand.function().is_some_and(is_operator) {
+            true => self.list("(", std::slice::from_ref(operand), ")"),
+            false => operand.write(self),
+        }
+    }
+
+    fn call<S: Syntax>(&mut self, name: &str, arguments: &[S]) -> fmt::Result {
+        match (name, arguments) {
+            ("list_value", _) => self.list("[", arguments, "]"),
+            ("list_extract", [list, index]) => {
+                self.operand("", list)?;
+                self.after("[", index)?;
+                self.write_str("]")
+            }
+            ("list_slice", [list, first, last]) => {
+                self.operand("", list)?;
+                self.after("[", first)?;
+                self.after(":", last)?;
+                self.write_str("]")
+            }
+            ("-", [a]) => self.operand("-", a),
+            ("not", [a]) => self.operand("NOT ", a),
+            ("between", [a, low, high]) => {
+                self.operand("", a)?;
+                self.operand(" BETWEEN ", low)?;
+                self.operand(" AND ", high)
+            }
+            (_, [a, rest @ ..]) if is_operator(name) => {
+                self.operand("", a)?;
+                write!(self, " {}", name.to_uppercase())?;
+                if name == "in" {
+                    self.list(" (", rest, ")")
+                } else {
+                    rest.iter().try_for_each(|b| self.operand(" ", b))
+                }
+            }
+            _ => {
+                self.write_str(name)?;
+                self.list("(", arguments, ")")
+            }
+        }
+    }
+
+    fn case<S: Syntax>(&mut self, parts: &[S]) -> fmt::Result {
+        self.write_str("CASE")?;
+        for arm in parts.chunks(2) {
+            self.after(if arm.len() == 2 { " WHEN " } else { " ELSE " }, &arm[0])?;
+            arm[1..].iter().try_for_each(|result| self.after(" THEN ", result))?;
+        }
+        self.write_str(" END")
+    }
+
+    fn cast(&mut self, value: &impl Syntax, to: &SqlType, lenient: bool) -> fmt::Result {
+        self.after(if lenient { "TRY_CAST(" } else { "CAST(" }, value)?;
+        write!(self, " AS {to})")
+    }
+
+    fn order<S: Syntax>(&mut self, lead: &str, keys: impl Iterator<Item = (S, Direction)>) -> fmt::Result {
+        for (index, (key, direction)) in keys.enumerate() {
+            self.after(if index == 0 { lead } else { ", " }, &key)?;
+            write!(self, "{direction}")?;
+        }
+        Ok(())
+    }
+
+    fn filter<S: Syntax>(&mut self, filter: Option<S>) -> fmt::Result {
+        filter.map_or(Ok(()), |filter| self.list(" FILTER (WHERE ", &[filter], ")"))
+    }
+}
+
+impl Expr {
+    /// The name of a column that has no alias.
+    pub(crate) fn default_name(&self) -> String {
+        self.to_sql(NAME_BYTES)
+    }
+}
+
+impl SortKey {
+    pub(crate) fn direction(&self) -> Direction {
+        Direction { descending: self.descending, nulls_first: self.nulls_first }
+    }
+}
+
+impl Syntax for &Expr {
+    #[recursive]
+    fn write(&self, out: &mut Sql) -> fmt::Result {
+        fn keys(keys: &[SortKey]) -> impl Iterator<Item = (&Expr, Direction)> {
+            keys.iter().map(|key| (&key.expr, key.direction()))
+        }
+        match &*self.kind {
+            ExprKind::Column { table: Some(table), name } => write!(out, "{}.{}", table.text, name.text),
+            ExprKind::Column { name, .. } => out.write_str(&name.text),
+            ExprKind::Ordinal(position) => write!(out, "{position}"),
+            ExprKind::Literal(literal) => write!(out, "{literal}"),
+            ExprKind::Star => out.write_str("*"),
+            ExprKind::Call(call) => {
+                let (name, arguments) = (call.name.text.to_lowercase(), Vec::from_iter(&call.arguments));
+                if call.distinct || !call.order_by.is_empty() {
+                    out.write_str(&name)?;
+                    out.list(if call.distinct { "(DISTINCT " } else { "(" }, &arguments, "")?;
+                    out.order(" ORDER BY ", keys(&call.order_by))?;
+                    out.write_str(")")?;
+                } else {
+                    out.call(&name, &arguments)?;
+                }
+                if !call.within_group.is_empty() {
+                    out.order(" WITHIN GROUP (ORDER BY ", keys(&call.within_group))?;
+                    out.write_str(")")?;
+                }
+                out.filter(call.filter.as_ref())
+            }
+            ExprKind::Lambda { parameters, body } => {
+                let names: Vec<_> = parameters.iter().map(|name| name.text.as_str()).collect();
+                out.after(&format!("lambda {}: ", names.join(", ")), &body)
+            }
+            ExprKind::Case { arms, otherwise } => {
+                out.case(&Vec::from_iter(arms.iter().flat_map(|(when, then)| [when, then]).chain(otherwise)))
+            }
+            ExprKind::Cast { expr, to, lenient } => out.cast(&expr, &SqlType::of(to), *lenient),
+            ExprKind::Subquery(_) => out.write_str("(SELECT ...)"),
+            ExprKind::Grouped { expr, filter, order_by } => {
+                expr.write(out)?;
+                out.filter(filter.as_ref())?;
+                out.order(" ORDER BY ", keys(order_by))
+            }
+        }
+    }
+
+    fn function(&self) -> Option<&str> {
+        if let ExprKind::Call(call) = &*self.kind { Some(&call.name.text) } else { None }
+    }
+}
+
+impl Exprs {
+    pub fn sql(&self, id: ExprId) -> String {
+        Bound { exprs: self, id, brief: false, nested: false }.to_sql(4 * NAME_BYTES)
+    }
+
+    /// Leaves out the arguments of the aggregates and list functions inside, which EXPLAIN gives lines of their own.
+    pub fn brief(&self, id: ExprId) -> String {
+        Bound { exprs: self, id, brief: true, nested: false }.to_sql(BRIEF_BYTES)
+    }
+
+    /// Whether EXPLAIN gives `id` a line of its own.
+    pub fn is_notable(&self, id: ExprId) -> bool {
+        let cheap = |name| ["len", "list_extract", "list_value"].contains(&name) || is_operator(name);
+        match &self[id].kind {
+            Kind::Call(function) => !cheap(function.name) && self[id].arguments.iter().any(|it| self[*it].ty.is_list()),
+            kind => matches!(kind, Kind::Aggregate(_)),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Bound<'a> {
+    exprs: &'a Exprs,
+    id: ExprId,
+    brief: bool,
+    nested: bool,
+}
+
+impl Bound<'_> {
+    fn part(&self, id: ExprId) -> Self {
+        Self { id, nested: true, ..*self }
+    }
+
+    fn parts(&self, ids: &[ExprId]) -> Vec<Self> {
+        ids.iter().map(|id| self.part(*id)).collect()
+    }
+
+    /// What is printed in place of a cast that only widens, as the user seldom wrote one.
+    fn widened(&self) -> Option<Self> {
+        let node = &self.exprs[self.id];
+        let value = *node.arguments.first().filter(|_| matches!(node.kind, Kind::Cast { .. }))?;
+        (self.nested && self.exprs[value].ty.unify(&node.ty).as_ref() == Some(&node.ty)).then(|| self.part(value))
+    }
+}
+
+impl Syntax for Bound<'_> {
+    #[recursive]
+    fn write(&self, out: &mut Sql) -> fmt::Result {
+        let node = &self.exprs[self.id];
+        let label = node.label.as_deref().unwrap_or_default();
+        let elided = self.brief && self.nested && self.exprs.is_notable(self.id);
+        match &node.kind {
+            Kind::Literal(literal) => write!(out, "{literal}"),
+            Kind::Constant(scalar) if matches!(node.ty, SqlType::Temporal(_)) => {
+                let text = self.exprs.array(&[self.id], &node.ty).and_then(|it| array_value_to_string(&it, 0).ok());
+                write!(out, "'{}'", text.unwrap_or_else(|| scalar.to_string()))
+            }
+            Kind::Constant(scalar) => write!(out, "{scalar}"),
+            Kind::Column { .. } | Kind::Argument { .. } => out.write_str(label),
+            Kind::Lambda { .. } => out.after(&format!("lambda {label}: "), &self.part(node.arguments[0])),
+            Kind::Call(function) if elided => write!(out, "{}(...)", function.name),
+            Kind::Call(function) => out.call(function.name, &self.parts(&node.arguments)),
+            Kind::Unnest => out.call("unnest", &self.parts(&node.arguments)),
+            Kind::Cast { lenient } => match self.widened() {
+                Some(value) => value.write(out),
+                None => out.cast(&self.part(node.arguments[0]), &node.ty, *lenient),
+            },
+            Kind::Case => out.case(&self.parts(&node.arguments)),
+            Kind::Subquery(_) if self.brief => out.write_str("(SELECT ...)"),
+            Kind::Subquery(operator) => write!(out, "#{}", operator.index()),
+            Kind::Aggregate(aggregate) => {
+                let parts = aggregate.parts(&node.arguments);
+                write!(
+                    out,
+                    "{}{}(",
+                    if aggregate.over == Over::Lists { "list_" } else { "" },
+                    aggregate.function.name
+                )?;
+                if elided && node.arguments.iter().any(|id| !self.exprs[*id].arguments.is_empty()) {
+                    return out.write_str("...)");
+                }
+                let lead = if aggregate.distinct { "DISTINCT " } else { "" };
+                let arguments = self.parts(&[parts.inputs, parts.constants].concat());
+                out.list(if arguments.is_empty() { "*" } else { lead }, &arguments, "")?;
+                let directions = aggregate.order.iter().flatten().copied();
+                out.order(" ORDER BY ", self.parts(parts.keys).into_iter().zip(directions))?;
+                out.write_str(if aggregate.from_top { " DESC)" } else { ")" })?;
+                out.filter(parts.filter.map(|filter| self.part(filter)))
+            }
+        }
+    }
+
+    fn function(&self) -> Option<&str> {
+        self.exprs.call(self.widened().unwrap_or(*self).id).map(|(name, _)| name)
+    }
+}
+
+impl Display for Literal {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("NULL"),
+            Self::Bool(value) => write!(f, "{value}"),
+            Self::Integer(value) => write!(f, "{value}"),
+            Self::Decimal { digits, scale } => {
+                let scale = usize::from(*scale);
+                let text = format!("{:01$}", digits.unsigned_abs(), scale + 1);
+                let (whole, fraction) = text.split_at(text.len() - scale);
+                write!(f, "{}{whole}.{fraction:0<1}", if *digits < 0 { "-" } else { "" })
+            }
+            Self::Double(value) => write!(f, "{value:?}"),
+            Self::Text(text) => write!(f, "'{}'", text.replace('\'', "''")),
+        }
+    }
+}
+
+/// As it follows a sort key: nothing for the default.
+impl Display for Direction {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.descending { " DESC" } else { "" })?;
+        f.write_str(if self.nulls_first { " NULLS FIRST" } else { "" })
+    }
+}
