@@ -16,6 +16,9 @@ pub const PIECES: usize = 256;
 /// Values below which handing work to another core costs more than it saves.
 pub const PARALLEL_MIN: usize = 64 << 10;
 
+/// Keys below which one core partitions faster than several, which must read them twice.
+pub const PARALLEL_PARTITION_MIN: usize = 1 << 20;
+
 /// Lanes for each thread where a lane's state is cheap, so that one slow core does not hold up the rest.
 pub const LANES_PER_THREAD: usize = 4;
 

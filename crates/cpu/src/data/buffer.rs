@@ -40,9 +40,9 @@ impl Buffer {
         if len <= POOLED_BYTES {
             return Ok(Self::scratch(len));
         }
-        let mut buffer = Self::default();
-        buffer.grow(len, context)?;
-        Ok(buffer)
+        let mut words = context.zeroed(len.div_ceil(WORD))?;
+        pages::prefer_huge(&mut words);
+        Ok(Self { words, len })
     }
 
     /// Makes room for `more` bytes. Room that is never used costs no memory.
@@ -80,12 +80,12 @@ impl Buffer {
 
     #[inline]
     pub fn values<T: Pod>(&self) -> &[T] {
-        &cast_slice(&self.words)[..self.len / size_of::<T>()]
+        cast_slice(&cast_slice::<Word, u8>(&self.words)[..self.len])
     }
 
     #[inline]
     pub fn values_mut<T: Pod>(&mut self) -> &mut [T] {
-        &mut cast_slice_mut(&mut self.words)[..self.len / size_of::<T>()]
+        cast_slice_mut(&mut cast_slice_mut::<Word, u8>(&mut self.words)[..self.len])
     }
 
     pub fn into_arrow(mut self) -> arrow::buffer::Buffer {

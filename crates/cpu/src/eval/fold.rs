@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use segfuse_ir::{Elements, FoldState, Level, Op, Program, Result, Value};
+use segfuse_ir::{Elements, FoldState, Level, Program, Result, Value};
 
 use super::Run;
 use crate::data::{Buffer, Vector};

@@ -5,8 +5,9 @@ use segfuse_ir::{Elements, Result, Type, Value};
 use super::Run;
 use super::tile::Tile;
 use crate::data::pointwise::{from_keys, key_type, rank_keys};
-use crate::data::{Buffer, Vector};
-use crate::order::{self, Key};
+use crate::data::{Buffer, Vector, split_by_lengths};
+use crate::order;
+use crate::simd::Key;
 use crate::tuning::{STORED_RANKING_MAX, STREAMED_SAMPLE};
 
 /// The kept values of each segment, as rank keys.
@@ -98,7 +99,7 @@ impl<'a> Run<'a> {
 
     fn concatenate<'p>(&self, parts: impl Iterator<Item = &'p [u8]> + Clone) -> Result<Buffer> {
         let mut buffer = Buffer::new(parts.clone().map(<[u8]>::len).sum(), self.job.context)?;
-        let targets = crate::data::split_by_lengths(buffer.values_mut(), parts.clone().map(<[u8]>::len));
+        let targets = split_by_lengths(buffer.values_mut(), parts.clone().map(<[u8]>::len));
         targets.into_iter().zip(parts).for_each(|(target, part)| target.copy_from_slice(part));
         Ok(buffer)
     }
@@ -115,8 +116,7 @@ struct Bracketed<K> {
 fn bracket<K: Key>(tile: &mut Tile, ranking: &Ranking, [low, high]: [K; 2]) -> Result<Bracketed<K>> {
     let mask = tile.get(ranking.over.mask)?;
     let keys = rank_keys(&tile.get(ranking.value)?.filter(&mask, mask.count())).dense();
-    let mut scratch = Buffer::scratch(keys.len * size_of::<K>());
-    let (below, inside) = order::between(keys.values(), [low, high], scratch.values_mut());
-    let keys = if low == high { Vec::new() } else { scratch.values()[..inside].to_vec() };
-    Ok(Bracketed { below, inside, keys })
+    let (below, inside) = order::between(keys.values(), [low, high]);
+    let inside = inside.values();
+    Ok(Bracketed { below, inside: inside.len(), keys: if low == high { Vec::new() } else { inside.to_vec() } })
 }

@@ -5,10 +5,10 @@ use std::slice;
 use rayon::prelude::*;
 use segfuse_ir::{Binary, Nullable, Result, Type, Value};
 
+use crate::data::Vector;
 use crate::data::pointwise::{binary, cast, equality_keys, from_keys, key_type, map};
-use crate::data::{Native, Vector};
 use crate::eval::{Job, Run};
-use crate::simd::vectorized;
+use crate::simd::extremes;
 use crate::tuning::DENSE_SLOTS_PER_ROW;
 
 /// Where each key lies in a row's words. Rows compare by their words exactly as by their keys, first key first.
@@ -116,17 +116,9 @@ fn widest(a: Vec<(u64, u64)>, b: impl IntoIterator<Item = (u64, u64)>) -> Vec<(u
 
 /// The least and the greatest of at least one key.
 fn range(keys: &Vector) -> (u64, u64) {
-    fn of<K: Native + Ord>(keys: &[K]) -> (u64, u64) {
-        vectorized(
-            #[inline(always)]
-            || {
-                let (mut least, mut greatest) = (keys[0], keys[0]);
-                for key in keys {
-                    (least, greatest) = (least.min(*key), greatest.max(*key));
-                }
-                (least.cast(), greatest.cast())
-            },
-        )
+    if keys.ty == Type::U64 {
+        return extremes(keys.values());
     }
-    if keys.ty == Type::U32 { of::<u32>(keys.values()) } else { of::<u64>(keys.values()) }
+    let (least, greatest) = extremes::<u32>(keys.values());
+    (least.into(), greatest.into())
 }

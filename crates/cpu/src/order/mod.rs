@@ -1,49 +1,46 @@
-//! Sorting and selecting among unsigned keys.
+//! Sorts and selects among unsigned keys, by vectorised partitions that end in a sorting network.
 
-use bytemuck::Pod;
-use rayon::prelude::*;
-use segfuse_ir::{Context, Result};
+mod select;
+mod sort;
+#[cfg(test)]
+mod tests;
 
-use crate::tuning::PARALLEL_MIN;
+pub use select::{between, select};
+pub use sort::sort_segments;
 
-pub trait Key: Pod + Ord + Send + Sync {
-    const MIN: Self;
-    const MAX: Self;
+use crate::simd::{self, Key, Short};
+
+/// Keys that a pivot is chosen from.
+const SAMPLE: usize = 8;
+
+fn is_short<K>(keys: &[K]) -> bool {
+    size_of_val(keys) <= size_of::<Short>()
 }
 
-impl Key for u32 {
-    const MIN: Self = 0;
-    const MAX: Self = u32::MAX;
-}
-impl Key for u64 {
-    const MIN: Self = 0;
-    const MAX: Self = u64::MAX;
-}
-impl Key for u128 {
-    const MIN: Self = 0;
-    const MAX: Self = u128::MAX;
+/// The key of `rank` in an even sample.
+fn pivot<K: Key>(keys: &[K], rank: usize) -> K {
+    let stride = keys.len() / SAMPLE;
+    let sample: [K; SAMPLE] = std::array::from_fn(|index| keys[index * stride + stride / 2]);
+    simd::sort_short(&sample, &mut [0; _])[rank]
 }
 
-pub fn sort_segments<K: Key>(keys: &mut [K], offsets: &[usize], _context: &Context) -> Result<()> {
-    for pair in offsets.windows(2) {
-        let keys = &mut keys[pair[0]..pair[1]];
-        if keys.len() > PARALLEL_MIN { keys.par_sort_unstable() } else { keys.sort_unstable() }
+/// How often `len` keys may be partitioned before the pivots count as bad luck, and the standard library takes over.
+fn patience(len: usize) -> u32 {
+    2 * len.ilog2()
+}
+
+/// How a partition came out.
+struct Split {
+    /// Keys in the first part: at least one.
+    low: usize,
+    low_are_equal: bool,
+}
+
+/// Partitions around `pivot`, which is one of the keys. If none is below it, its equals are set apart instead, so
+/// that repeated keys make progress too.
+fn split<K: Key>(len: usize, pivot: K, mut partition: impl FnMut(K) -> usize) -> Split {
+    match partition(pivot) {
+        0 => Split { low: pivot.successor().map_or(len, partition), low_are_equal: true },
+        low => Split { low, low_are_equal: false },
     }
-    Ok(())
-}
-
-pub fn select<K: Key>(keys: &[K], rank: usize, _context: &Context) -> Result<[K; 2]> {
-    let mut keys = keys.to_vec();
-    let (_, found, above) = keys.select_nth_unstable(rank);
-    Ok([*found, above.iter().copied().min().unwrap_or(*found)])
-}
-
-pub fn between<K: Key>(keys: &[K], [low, high]: [K; 2], out: &mut [K]) -> (usize, usize) {
-    let (mut below, mut inside) = (0, 0);
-    for key in keys {
-        out[inside] = *key;
-        below += usize::from(*key < low);
-        inside += usize::from((low <= *key) & (*key <= high));
-    }
-    (below, inside)
 }

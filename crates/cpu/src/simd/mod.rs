@@ -1,50 +1,87 @@
 //! The few loops that a compiler cannot vectorise by itself, and the run-time choice of instruction set.
 #![allow(unsafe_code)]
 
-use arrow::buffer::BooleanBuffer;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod masks;
+mod portable;
+#[cfg(test)]
+mod tests;
+
 use bytemuck::Pod;
+
+pub use masks::{count, counts_before, pack, unpack};
+
+/// Room for the most keys that [`sort_short`] takes: half of the vector registers.
+pub type Short = [u128; 16];
+
+/// An unsigned integer.
+pub trait Key: Pod + Ord + Send + Sync + Into<u128> {
+    const MIN: Self;
+    const MAX: Self;
+
+    fn successor(self) -> Option<Self>;
+}
+
+macro_rules! keys {
+    ($($key:ty),*) => {$(
+        impl Key for $key {
+            const MIN: Self = 0;
+            const MAX: Self = <$key>::MAX;
+
+            fn successor(self) -> Option<Self> {
+                self.checked_add(1)
+            }
+        }
+    )*};
+}
+
+keys!(u32, u64, u128);
+
+/// Calls a function of `avx2` if the CPU has that and `$applies`, and else its twin in `portable`.
+macro_rules! dispatch {
+    ($function:ident($($argument:expr),*) if $applies:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        if $applies && avx2::is_available() {
+            // SAFETY: the CPU has the features that the function is compiled for.
+            return unsafe { avx2::$function($($argument),*) };
+        }
+        portable::$function($($argument),*)
+    }};
+}
 
 /// Runs `body`, compiled for the widest vectors that this CPU has. Mark it `#[inline(always)]`.
 #[inline(always)]
 pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2<R>(body: impl FnOnce() -> R) -> R {
-            body()
-        }
-        // SAFETY: the CPU has AVX2.
-        return unsafe { with_avx2(body) };
-    }
-    body()
+    dispatch!(run(body) if true)
 }
 
-pub fn count(mask: &[u8]) -> usize {
-    mask.iter().map(|holds| usize::from(*holds)).sum()
-}
-
+/// Copies the values where `mask` holds, which must fill `out` exactly.
 pub fn compress<T: Pod>(values: &[T], mask: &[u8], out: &mut [T]) {
-    let mut count = 0;
-    for (value, holds) in values.iter().zip(mask) {
-        let Some(out) = out.get_mut(count) else { break };
-        *out = *value;
-        count += usize::from(*holds);
-    }
+    dispatch!(compress(values, mask, out) if matches!(size_of::<T>(), 1 | 4 | 8))
 }
 
-pub fn pack(mask: &[u8]) -> BooleanBuffer {
-    BooleanBuffer::collect_bool(mask.len(), |index| mask[index] != 0)
+/// Copies `keys` to `out`, those below `pivot` first, and counts these.
+pub fn partition<K: Key>(keys: &[K], pivot: K, out: &mut [K]) -> usize {
+    dispatch!(partition(keys, pivot, out) if size_of::<K>() <= 8)
 }
 
-pub fn unpack(bits: &BooleanBuffer, out: &mut [u8]) {
-    out.iter_mut().zip(bits).for_each(|(out, bit)| *out = bit.into());
+/// The keys in order, if they fit `room`.
+#[inline]
+pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Short) -> &'r [K] {
+    dispatch!(sort_short(keys, room) if size_of::<K>() <= 8)
 }
 
-pub fn counts_before(mask: &[u8], offsets: &[usize]) -> Vec<usize> {
-    let mut total = 0;
-    let ends = offsets.windows(2).map(|pair| {
-        total += count(&mask[pair[0]..pair[1]]);
-        total
-    });
-    std::iter::once(0).chain(ends).collect()
+/// The least and the greatest key.
+pub fn extremes<K: Key>(keys: &[K]) -> (K, K) {
+    vectorized(
+        #[inline(always)]
+        || {
+            let (mut least, mut greatest) = (K::MAX, K::MIN);
+            for key in keys {
+                (least, greatest) = (least.min(*key), greatest.max(*key));
+            }
+            (least, greatest)
+        },
+    )
 }

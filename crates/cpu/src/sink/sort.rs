@@ -12,7 +12,8 @@ use crate::data::pointwise::{binary, cast};
 use crate::data::{Buffer, Vector, split_by_lengths, to_large_list};
 use crate::eval::Job;
 use crate::group::Packing;
-use crate::order::{self, Key};
+use crate::order;
+use crate::simd::Key;
 use crate::tuning::{LANES_PER_THREAD, PARALLEL_MIN, PIECES, TILE};
 
 pub fn run(
@@ -131,11 +132,7 @@ impl Candidates {
 
 /// The `u64` indices of `words`, which have `bits` bits, in stable ascending order.
 fn stable_order(words: &[u64], bits: u32, context: &Context) -> Result<Buffer> {
-    fn by<K: Key + From<u64> + Into<u128>>(
-        len: usize,
-        context: &Context,
-        pair: impl Fn(usize) -> K + Sync,
-    ) -> Result<Buffer> {
+    fn by<K: Key>(len: usize, context: &Context, pair: impl Fn(usize) -> K + Sync) -> Result<Buffer> {
         let mut pairs = fill(len, context, pair)?;
         order::sort_segments::<K>(pairs.values_mut(), &[0, len], context)?;
         let (pairs, mask) = (pairs.values::<K>(), len.next_power_of_two() as u64 - 1);

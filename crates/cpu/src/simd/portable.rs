@@ -1,0 +1,36 @@
+//! What any CPU runs. No branch depends on the data, since it could not be predicted.
+
+use bytemuck::{Pod, cast_slice_mut};
+
+use super::{Key, Short};
+
+#[inline(always)]
+pub fn run<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+pub fn compress<T: Pod>(values: &[T], mask: &[u8], out: &mut [T]) {
+    let mut count = 0;
+    for (value, holds) in values.iter().zip(mask) {
+        let Some(out) = out.get_mut(count) else { break };
+        *out = *value;
+        count += usize::from(*holds);
+    }
+}
+
+pub fn partition<K: Key>(keys: &[K], pivot: K, out: &mut [K]) -> usize {
+    let (mut low, mut high) = (0, keys.len());
+    for key in keys {
+        (out[low], out[high - 1]) = (*key, *key);
+        low += usize::from(*key < pivot);
+        high -= usize::from(*key >= pivot);
+    }
+    low
+}
+
+pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Short) -> &'r [K] {
+    let sorted = &mut cast_slice_mut(room)[..keys.len()];
+    sorted.copy_from_slice(keys);
+    sorted.sort_unstable();
+    sorted
+}

@@ -1,0 +1,81 @@
+//! Checks what this CPU is given, and the portable twin, at every short length.
+
+use std::fmt::Debug;
+
+use rand::distr::{Distribution, StandardUniform};
+use rand::prelude::*;
+
+use super::*;
+
+/// Values of each length up to `longest`, some of them equal, with a mask of some density.
+fn samples<T: Pod>(longest: usize) -> impl Iterator<Item = (Vec<T>, Vec<u8>)>
+where
+    StandardUniform: Distribution<T>,
+{
+    let mut rng = StdRng::seed_from_u64(1);
+    (0..=longest).flat_map(|len| [0.1, 0.5, 0.95].map(|density| (len, density))).map(move |(len, density)| {
+        let pool: Vec<T> = (0..len).map(|_| rng.random()).collect();
+        (0..len).map(|_| (*pool.choose(&mut rng).unwrap(), u8::from(rng.random_bool(density)))).unzip()
+    })
+}
+
+#[test]
+fn compress_keeps_what_the_mask_does() {
+    fn check<T: Pod + PartialEq + Debug>(samples: impl Iterator<Item = (Vec<T>, Vec<u8>)>) {
+        for (values, mask) in samples {
+            let kept: Vec<T> = values.iter().zip(&mask).filter(|pair| *pair.1 == 1).map(|pair| *pair.0).collect();
+            for compress in [compress, portable::compress] {
+                let mut out = vec![T::zeroed(); kept.len()];
+                compress(&values, &mask, &mut out);
+                assert_eq!(out, kept);
+            }
+        }
+    }
+    check::<u8>(samples(150));
+    check::<u16>(samples(150));
+    check::<u32>(samples(150));
+    check::<u64>(samples(150));
+}
+
+#[test]
+fn partitions_and_short_sorts_put_keys_in_order() {
+    fn sorted<K: Key>(keys: &[K]) -> Vec<K> {
+        let mut keys = keys.to_vec();
+        keys.sort();
+        keys
+    }
+    fn check<K: Key + Debug>(samples: impl Iterator<Item = (Vec<K>, Vec<u8>)>) {
+        for (keys, _) in samples {
+            for partition in [partition, portable::partition] {
+                let (pivot, mut out) = (keys.first().copied().unwrap_or(K::MAX), vec![K::MIN; keys.len()]);
+                let below = partition(&keys, pivot, &mut out);
+                assert_eq!(below, keys.iter().filter(|key| **key < pivot).count());
+                assert_eq!([sorted(&out[..below]), sorted(&out[below..])].concat(), sorted(&keys));
+            }
+            if size_of_val(&keys[..]) <= size_of::<Short>() {
+                assert_eq!(sort_short(&keys, &mut [0; _]), sorted(&keys));
+                assert_eq!(portable::sort_short(&keys, &mut [0; _]), sorted(&keys));
+            }
+        }
+    }
+    check::<u32>(samples(150));
+    check::<u64>(samples(150));
+    check::<u128>(samples(40));
+}
+
+#[test]
+fn masks_are_counted_packed_and_unpacked() {
+    for mask in samples::<u8>(300).map(|sample| sample.1).chain([vec![1; 1000]]) {
+        let ones = |end: usize| mask[..end].iter().filter(|holds| **holds == 1).count();
+        assert_eq!(count(&mask), ones(mask.len()));
+        for step in [5, 200] {
+            let offsets: Vec<_> = (0..=mask.len()).step_by(step).collect();
+            assert_eq!(counts_before(&mask, &offsets), offsets.iter().map(|end| ones(*end)).collect::<Vec<_>>());
+        }
+        let (bits, skipped) = (pack(&mask), mask.len() / 3);
+        assert!(bits.iter().map(u8::from).eq(mask.iter().copied()));
+        let mut out = vec![7; mask.len() - skipped];
+        unpack(&bits.slice(skipped, out.len()), &mut out);
+        assert_eq!(out, mask[skipped..]);
+    }
+}
