@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use arrow::array::ArrayRef;
+use bytemuck::Zeroable;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -49,10 +50,12 @@ impl Context {
 
     /// Makes room in `vector` for `more` values.
     pub fn reserve<T>(&self, vector: &mut Vec<T>, more: usize) -> Result<()> {
-        vector.try_reserve(more).map_err(|_| {
-            let message = format!("out of memory: no room for {more} values of {} bytes", size_of::<T>());
-            Error::new(ErrorKind::Limit, message)
-        })
+        vector.try_reserve(more).map_err(|_| out_of_memory::<T>(more))
+    }
+
+    /// `len` zeros. The pages of a large vector are touched first by whichever threads fill it.
+    pub fn zeroed<T: Zeroable>(&self, len: usize) -> Result<Vec<T>> {
+        bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory::<T>(len))
     }
 
     /// Records, for the profile, a size class or a grouping strategy that the running stage chose.
@@ -64,4 +67,8 @@ impl Context {
     pub fn take_strategies(&self) -> Vec<&'static str> {
         std::mem::take(&mut *self.strategies.lock().unwrap_or_else(PoisonError::into_inner)).into_iter().collect()
     }
+}
+
+fn out_of_memory<T>(len: usize) -> Error {
+    Error::new(ErrorKind::Limit, format!("out of memory: no room for {len} values of {} bytes", size_of::<T>()))
 }

@@ -37,7 +37,7 @@ pub enum Output {
 ///
 /// A key's value is zero where it is NULL, and keys are equal when their validities are and their values are in value
 /// order. Groups come in any order.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Sink {
     /// A row for each kept segment, in order.
     Rows(Vec<Output>),

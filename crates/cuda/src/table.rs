@@ -1,0 +1,133 @@
+//! Tables in device memory. Values lie as in Arrow; booleans and validity take a byte each, so that any thread can
+//! write its own; offsets are 64-bit and start at zero.
+
+use std::sync::Arc;
+
+use segfuse_ir::{ColumnType, Type};
+use segfuse_kernels::SizeClass;
+use segfuse_kernels::tuning::SIZE_CLASSES;
+
+use crate::driver::Buffer;
+
+/// A table in device memory. Cheap to clone; it may outlive the run that made it.
+#[derive(Clone)]
+pub struct DeviceTable {
+    pub(crate) rows: usize,
+    pub(crate) columns: Vec<Column>,
+}
+
+impl DeviceTable {
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Some of the columns, without a copy.
+    pub fn project(&self, columns: &[usize]) -> Self {
+        Self { rows: self.rows, columns: columns.iter().map(|column| self.columns[*column].clone()).collect() }
+    }
+
+    /// Whether a column, and whether its lists' items, may hold a NULL.
+    pub fn nullability(&self, column: usize) -> (bool, bool) {
+        let column = &self.columns[column];
+        (column.valid().is_some(), column.lists.is_some() && column.values.valid.is_some())
+    }
+
+    pub(crate) fn types(&self) -> Vec<ColumnType> {
+        self.columns.iter().map(Column::ty).collect()
+    }
+}
+
+/// A flat column's values, or the elements of all of a list column's lists.
+#[derive(Clone)]
+pub(crate) struct Values {
+    pub ty: Type,
+    pub data: Buffer,
+    pub valid: Option<Buffer>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Column {
+    pub values: Values,
+    pub lists: Option<Lists>,
+    /// The least and greatest value of a flat integer column, where known.
+    pub bounds: Option<(i128, i128)>,
+}
+
+impl Column {
+    pub fn flat(values: Values) -> Self {
+        Self { values, lists: None, bounds: None }
+    }
+
+    pub fn list(offsets: Arc<Offsets>, valid: Option<Buffer>, values: Values) -> Self {
+        Self { values, lists: Some(Lists { offsets, valid }), bounds: None }
+    }
+
+    pub fn ty(&self) -> ColumnType {
+        if self.lists.is_some() { ColumnType::List(self.values.ty) } else { ColumnType::Flat(self.values.ty) }
+    }
+
+    /// The validity of the rows.
+    pub fn valid(&self) -> Option<&Buffer> {
+        self.lists.as_ref().map_or(&self.values.valid, |lists| &lists.valid).as_ref()
+    }
+
+    pub fn offsets(&self) -> Option<&Arc<Offsets>> {
+        self.lists.as_ref().map(|lists| &lists.offsets)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Lists {
+    /// Columns with lists of the same lengths may share these.
+    pub offsets: Arc<Offsets>,
+    pub valid: Option<Buffer>,
+}
+
+pub(crate) struct Offsets {
+    pub buffer: Buffer,
+    pub statistics: LengthStatistics,
+}
+
+/// What the host knows of some lists' lengths, so that it can choose kernels without asking the device.
+/// Laid out as the CUDA struct of this name.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LengthStatistics {
+    pub elements: u64,
+    pub longest: u64,
+    pub elements_in_last_class: u64,
+    pub rows_in_class: [u64; SIZE_CLASSES],
+}
+
+impl LengthStatistics {
+    pub const WORDS: usize = 3 + SIZE_CLASSES;
+
+    pub fn from_words(words: &[u64]) -> Self {
+        let rows_in_class = std::array::from_fn(|class| words[3 + class]);
+        Self { elements: words[0], longest: words[1], elements_in_last_class: words[2], rows_in_class }
+    }
+
+    pub fn of(lengths: impl IntoIterator<Item = u64>) -> Self {
+        let mut statistics = Self::default();
+        for len in lengths {
+            let class = SizeClass::of(len);
+            statistics.elements += len;
+            statistics.longest = statistics.longest.max(len);
+            statistics.elements_in_last_class += if class == SizeClass::GRID { len } else { 0 };
+            statistics.rows_in_class[class.index()] += 1;
+        }
+        statistics
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            elements: self.elements + other.elements,
+            longest: self.longest.max(other.longest),
+            elements_in_last_class: self.elements_in_last_class + other.elements_in_last_class,
+            rows_in_class: std::array::from_fn(|class| self.rows_in_class[class] + other.rows_in_class[class]),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows_in_class.iter().sum::<u64>() as usize
+    }
+}

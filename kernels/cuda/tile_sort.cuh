@@ -1,0 +1,104 @@
+// Sorts a segment that fits in a tile's registers, by a sorting network: odd-even merges inside each thread, then
+// bitonic merges through shuffles, and through the result's own slots between warps.
+#pragma once
+#include "scan.cuh"
+#include "tile.cuh"
+
+template <class K> INLINE void put_in_order(K& a, K& b) {
+  const K least = lesser(a, b);
+  b = greater(a, b);
+  a = least;
+}
+
+// Merges the sorted halves of `keys[FIRST..FIRST + COUNT]`, looking at every STRIDE-th key.
+template <int FIRST, int COUNT, int STRIDE, class K, int ITEMS> INLINE void merge_registers(K (&keys)[ITEMS]) {
+  if constexpr (2 * STRIDE < COUNT) {
+    merge_registers<FIRST, COUNT, 2 * STRIDE>(keys);
+    merge_registers<FIRST + STRIDE, COUNT, 2 * STRIDE>(keys);
+    UNROLL for (int k = FIRST + STRIDE; k + STRIDE < FIRST + COUNT; k += 2 * STRIDE)
+      put_in_order(keys[k], keys[k + STRIDE]);
+  } else {
+    put_in_order(keys[FIRST], keys[FIRST + STRIDE]);
+  }
+}
+
+template <int FIRST, int COUNT, class K, int ITEMS> INLINE void sort_registers(K (&keys)[ITEMS]) {
+  if constexpr (COUNT > 1) {
+    sort_registers<FIRST, COUNT / 2>(keys);
+    sort_registers<FIRST + COUNT / 2, COUNT / 2>(keys);
+    merge_registers<FIRST, COUNT, 1>(keys);
+  }
+}
+
+// One step of a bitonic merge: compares each key with one of thread `rank ^ flipped_bits`, whose keys are taken
+// backwards if MIRRORED. The lower thread keeps the lesser.
+template <bool MIRRORED, int THREADS, int ITEMS, class K>
+INLINE void exchange(Tile<THREADS, ITEMS>& team, K (&keys)[ITEMS], int flipped_bits, PaddedSlots<K> slots) {
+  using Lanes = typename Crew<THREADS>::Lanes;
+  const int partner = team.rank() ^ flipped_bits;
+  const bool keeps_lesser = team.rank() < partner;
+  const auto settle = [&](K& mine, K theirs) { mine = keeps_lesser ? lesser(mine, theirs) : greater(mine, theirs); };
+  if (THREADS > 32 && flipped_bits >= 32) {
+    UNROLL for (int k = 0; k < ITEMS; ++k) slots[k * THREADS + team.rank()] = keys[k];
+    team.sync();
+    UNROLL for (int k = 0; k < ITEMS; ++k) settle(keys[k], slots[(MIRRORED ? ITEMS - 1 - k : k) * THREADS + partner]);
+    team.sync();
+  } else {
+    UNROLL for (int k = 0; k < ITEMS / 2; ++k) {
+      K &front = keys[k], &back = keys[ITEMS - 1 - k];
+      const K their_front = Lanes::from_partner(flipped_bits, front), their_back = Lanes::from_partner(flipped_bits, back);
+      settle(front, MIRRORED ? their_back : their_front);
+      settle(back, MIRRORED ? their_front : their_back);
+    }
+  }
+}
+
+// Sorts the keys that `element` keeps into `slots`, and returns their count. `padding` is at least every key.
+template <int THREADS, int ITEMS, class K, class Element>
+INLINE int sort_keys(Tile<THREADS, ITEMS>& team, int len, PaddedSlots<K> slots, K padding, Element element) {
+  K keys[ITEMS];
+  Count<int> kept;
+  team.fill(keys, len, padding, [&](int i, bool inside) {
+    const Kept<K> item = element(i, inside);
+    kept.add(item.keep);
+    return item.keep ? item.value : padding;
+  });
+  sort_registers<0, ITEMS>(keys);
+  NO_UNROLL for (int threads = 2; threads <= THREADS; threads *= 2) {
+    exchange<true>(team, keys, threads - 1, slots);
+    NO_UNROLL for (int distance = threads / 4; distance > 0; distance /= 2) exchange<false>(team, keys, distance, slots);
+    UNROLL for (int distance = ITEMS / 2; distance > 0; distance /= 2) {
+      UNROLL for (int k = 0; k < ITEMS; ++k)
+        if (!(k & distance)) put_in_order(keys[k], keys[k | distance]);
+    }
+  }
+  UNROLL for (int k = 0; k < ITEMS; ++k) slots[team.rank() * ITEMS + k] = keys[k];
+  team.sync();
+  return team.merge_all(kept).count;
+}
+
+template <class T, int THREADS, int ITEMS, class Element>
+INLINE auto sorted(Tile<THREADS, ITEMS>& team, int len, Element element) {
+  using K = Key<T>;
+  const auto slots = team.template allocate<K>();
+  const int count = sort_keys(team, len, slots, GREATEST<K>, [&](int i, bool inside) {
+    const Kept<T> item = element(i, inside);
+    return Kept<K>{item.keep, to_key(item.value)};
+  });
+  return make_array(count, [=](i64 i) { return from_key<T>(slots[i]); });
+}
+
+// A key with its position below it, so that no two are equal and the network is stable.
+template <class T> using Placed = Choose<sizeof(T) <= 2, u32, Choose<sizeof(T) == 4, u64, u128>>;
+
+template <class T, int THREADS, int ITEMS, class Element>
+INLINE auto order(Tile<THREADS, ITEMS>& team, int len, Element element) {
+  using K = Placed<T>;
+  static_assert(THREADS * ITEMS <= GREATEST<u16>);
+  const auto slots = team.template allocate<K>();
+  const int count = sort_keys(team, len, slots, K(~K(0)), [&](int i, bool inside) {
+    const Kept<T> item = element(i, inside);
+    return Kept<K>{item.keep, K(item.value) << 16 | K(i)};
+  });
+  return make_array(count, [=](i64 i) { return i64(u16(slots[i])); });
+}

@@ -1,0 +1,133 @@
+//! Emits the glue of `partition.cuh` and `aggregate.cuh`. Their stages have one key, a dense `U32` id that is never
+//! NULL, and their outputs are numbered without it.
+
+use segfuse_ir::{Nullable, Reducer, Reduction, Stage, Value};
+
+use crate::expression::Writer;
+use crate::source::{Argument, Code, Field, Module, Target, entry_point};
+use crate::tuning::{PARTITION_BLOCK, PARTITION_ITEMS, PARTITION_TILE_BYTES, PLAIN_BLOCK, ROWS_IN_FLIGHT};
+
+/// The most payload, validity included, that a partition moves with each row: two such rows for each thread fit any GPU.
+pub const MAX_PAYLOAD_BYTES: usize = 24;
+
+/// Entries: count a level's buckets; scatter its rows.
+pub fn partition_module(stage: &Stage, id: Value, payloads: &[Nullable], target: Target) -> Module {
+    let program = &stage.program;
+    let mut writer = Writer::new(program);
+    let stored = |(number, payload): (usize, &Nullable)| {
+        writer
+            .stored(*payload, Field::ItemValid)
+            .into_iter()
+            .map(move |(field, value)| (Argument::Output(number, field), value))
+    };
+    let mut fields: Vec<_> = payloads.iter().enumerate().flat_map(stored).collect();
+    fields.sort_by_key(|(_, value)| program[*value].ty.bytes());
+    let sizes = fields.iter().map(|(_, value)| program[*value].ty.bytes());
+    // Whole vector loads and stores move a row.
+    let packed = struct_bytes([4].into_iter().chain(sizes).map(|bytes| (bytes, bytes)));
+    let alignment = 1 << packed.trailing_zeros().min(4);
+    let tile_bytes = PARTITION_TILE_BYTES.min(target.dynamic_shared_bytes());
+    let items = (tile_bytes / PARTITION_BLOCK / packed).clamp(1, PARTITION_ITEMS);
+
+    writer.code.lines(["".into(), format!("struct alignas({alignment}) Row {{"), "u32 id;".into()]);
+    writer.code.lines(fields.iter().map(|(output, value)| format!("{} {};", program[*value].ty, output.name())));
+    writer.code.lines(["};".into(), format!("static_assert(sizeof(Row) == {packed});")]);
+    writer.open_read("Row");
+    let row: Vec<_> =
+        [id].into_iter().chain(fields.iter().map(|(_, value)| *value)).map(|value| writer.name(value)).collect();
+    writer.code.line(format!("return {{bool({}), {{{}}}}};", writer.both("inside", stage.keep), row.join(", ")));
+    writer.code.lines(["}", "", "INLINE void write(i64 place, const Row& row) const {"]);
+    for (output, _) in fields {
+        let output = writer.argument(output);
+        writer.code.line(format!("{output}[place] = row.{output};"));
+    }
+    writer.code.line("}");
+
+    let mut head = Code::default();
+    head.lines([&format!("static constexpr int ITEMS = {items};"), "", "Level level;"]);
+    Module {
+        rows_per_block: items * PARTITION_BLOCK,
+        shared_bytes: items * PARTITION_BLOCK * packed,
+        record_bytes: packed,
+        ..writer.into_module(stage, "partition.cuh", &head, PARTITION_BLOCK, ["count_buckets", "scatter_rows"])
+    }
+}
+
+/// Entries: clear the states; accumulate the rows; write the results.
+pub fn aggregate_module(stage: &Stage, id: Value, reductions: &[Reduction]) -> Module {
+    let mut writer = Writer::new(&stage.program);
+    let name = |number: usize| format!("state{number}");
+    let fields: Vec<_> =
+        reductions.iter().enumerate().map(|(number, r)| (writer.accumulator(r, "i64"), name(number))).collect();
+    let bytes = struct_bytes(reductions.iter().map(|reduction| {
+        let result = reduction.reducer.result(stage.program[reduction.value].ty).bytes().max(4);
+        (if matches!(reduction.reducer, Reducer::CoMoment(_)) { 6 * result } else { result }, result)
+    }));
+
+    writer.code.line("");
+    writer.code.accumulators("States", &fields);
+    writer.code.line(format!("static_assert(sizeof(States) == {bytes});"));
+    writer.open_read("Entry<States>");
+    writer.code.line("States states;");
+    for (number, reduction) in reductions.iter().enumerate() {
+        writer.accumulate(&format!("states.{}", name(number)), reduction, "inside");
+    }
+    writer.code.line(format!(
+        "return {{bool({}), {{{}, states}}}};",
+        writer.both("inside", stage.keep),
+        writer.name(id)
+    ));
+    writer.code.lines(["}", "", "INLINE void write(i64 group, const States& states) const {"]);
+    for number in 0..reductions.len() {
+        let output = writer.argument(Argument::Output(number, Field::Values));
+        writer.code.line(format!("{output}[group] = states.{}.result();", name(number)));
+    }
+    writer.code.line("}");
+
+    let mut head = Code::default();
+    head.line("AggregateTable table;");
+    Module {
+        rows_per_block: PLAIN_BLOCK * ROWS_IN_FLIGHT,
+        record_bytes: bytes,
+        ..writer.into_module(
+            stage,
+            "aggregate.cuh",
+            &head,
+            PLAIN_BLOCK,
+            ["clear_states", "accumulate", "write_results"],
+        )
+    }
+}
+
+impl Writer<'_> {
+    /// Opens the function that reads one input row, and defines the whole program in it.
+    fn open_read(&mut self, result: &str) {
+        self.code.lines(["", &format!("INLINE Kept<{result}> read(i64 row, bool inside, Fault& fault) const {{")]);
+        self.define_spans();
+        self.program.nodes().for_each(|(value, _)| self.define(value));
+    }
+
+    /// A module with a kernel for each of the `skeletons`, which overloads the skeleton's name.
+    fn into_module<const N: usize>(
+        self,
+        stage: &Stage,
+        file: &str,
+        head: &Code,
+        block: usize,
+        skeletons: [&'static str; N],
+    ) -> Module {
+        let (mut source, arguments) = self.finish(file, head, &stage.output_types()[1..]);
+        for name in skeletons {
+            source += &entry_point(name, "Program", &format!("{block}, 2"), &format!("{name}<Program>(*arguments)"));
+        }
+        Module { source, entries: skeletons.into(), arguments, block, ..Module::default() }
+    }
+}
+
+/// The size that C++ gives a struct of fields with these sizes and alignments.
+fn struct_bytes(fields: impl Iterator<Item = (usize, usize)>) -> usize {
+    let (end, alignment) = fields.fold((0_usize, 1), |(end, widest), (bytes, alignment)| {
+        (end.next_multiple_of(alignment) + bytes, alignment.max(widest))
+    });
+    end.max(1).next_multiple_of(alignment)
+}

@@ -1,0 +1,108 @@
+//! Every tuning value of the GPU backend, each with its reason. They reach CUDA code as `tuning.cuh`.
+
+/// How one on-chip size class holds a segment, and selects from it.
+#[derive(Debug)]
+pub(crate) struct TileShape {
+    pub name: &'static str,
+    pub threads: usize,
+    /// Registers for each thread; more than 32 keys of 64 bits would spill.
+    pub items: usize,
+    /// Enough that one round usually leaves no more than `candidates`; more cost more to clear and scan.
+    pub bins: usize,
+    /// Up to here, ranking by counting is cheaper than another round.
+    pub candidates: usize,
+}
+
+/// A tile does half of its work even when nearly empty, and each class that the data needs is one more compilation.
+pub(crate) const TILES: [TileShape; 5] = [
+    TileShape { name: "thread_32", threads: 1, items: 32, bins: 0, candidates: 0 },
+    TileShape { name: "warp_256", threads: 32, items: 8, bins: 128, candidates: 32 },
+    TileShape { name: "warp_1024", threads: 32, items: 32, bins: 512, candidates: 64 },
+    TileShape { name: "block_4096", threads: 128, items: 32, bins: 1024, candidates: 128 },
+    TileShape { name: "block_16384", threads: 512, items: 32, bins: 2048, candidates: 256 },
+];
+
+macro_rules! shared_with_cuda {
+    ($($(#[$reason:meta])* $name:ident = $value:expr;)*) => {
+        $($(#[$reason])* pub const $name: usize = $value;)*
+        const SHARED_WITH_CUDA: &[(&str, usize)] = &[$((stringify!($name), $name)),*];
+    };
+}
+
+shared_with_cuda! {
+    /// The on-chip classes, and the grid.
+    SIZE_CLASSES = TILES.len() + 1;
+    /// The limit of every driver on a kernel's parameters.
+    PARAMETER_BYTES = 4096;
+    /// Threads in a block of teams no larger than a warp.
+    SMALL_TEAM_BLOCK = 128;
+    /// Independent loads for each thread: enough to cover the latency of memory at half occupancy.
+    LOADS_IN_FLIGHT = 8;
+    /// The same for flat programs, which run at full occupancy.
+    ROWS_IN_FLIGHT = 4;
+    /// Threads in a block of the grid class; at least the radix sort's 256 digits.
+    GRID_BLOCK = 512;
+    /// Elements that make a block worth the barriers that it adds to a team.
+    GRID_LEAST_SHARE = 32 * 1024;
+    /// Narrows evenly spread keys to what fits a block's scratch in one round.
+    GRID_SELECT_BINS = 2048;
+    /// What the 48 KB of static shared memory leave beside the exchange slots.
+    GRID_SCRATCH_BYTES = 44 * 1024;
+    /// The largest tile that fits the scratch beside its counters; larger tiles write longer runs.
+    GRID_SORT_TILE_BYTES = 32 * 1024;
+    /// The size of `GridWorkspace`, which the CUDA code asserts.
+    GRID_WORKSPACE_BYTES = 128 + 8 * 256 + 3 * 8 * GRID_SELECT_BINS;
+    /// Threads that partition one tile.
+    PARTITION_BLOCK = 512;
+    /// Buckets that a tile counts in shared memory: those of two earlier buckets, since a tile may straddle them.
+    PARTITION_WINDOW = 2 << PARTITION_BITS;
+    /// Leaves room for several blocks on a multiprocessor.
+    AGGREGATE_CACHE_BYTES = 40 * 1024;
+    /// Elements that a thread copies for each search of the offsets.
+    GATHER_ITEMS = 16;
+}
+
+/// Bits of the id that one partition level orders. With more, a tile's runs are shorter than a memory sector.
+pub const PARTITION_BITS: usize = 9;
+
+/// The most shared memory in which a partition stages a tile: longer runs, but two blocks still fit.
+pub(crate) const PARTITION_TILE_BYTES: usize = 64 * 1024;
+
+/// The most rows that a thread holds in a partition; more would cost occupancy.
+pub(crate) const PARTITION_ITEMS: usize = 16;
+
+/// Shared memory set aside for what the skeletons declare statically.
+pub(crate) const STATIC_SHARED_BYTES: usize = 24 * 1024;
+
+/// Threads in a block of the kernels that have no teams.
+pub const PLAIN_BLOCK: usize = 256;
+
+/// Packed keys are used as ids while there are at most this many possible ones for each row; sparser keys are hashed.
+pub const DENSE_IDS_PER_ROW: u64 = 4;
+
+/// So few possible ids cost less than hashing, however few the rows.
+pub const ALWAYS_DENSE_IDS: u64 = 1 << 16;
+
+/// A LIMIT below this share of the rows selects a threshold first, which takes about as long as one sort pass.
+pub const TOP_N_DIVISOR: u64 = 8;
+
+/// One pinned buffer: large enough to run the bus at full speed, small enough to stay in the CPU's cache.
+pub const TRANSFER_SLOT_BYTES: usize = 4 << 20;
+
+/// Pinned buffers: two for each of the eight threads that it takes to keep up with the bus.
+pub const TRANSFER_SLOTS: usize = 16;
+
+pub(crate) fn header() -> String {
+    let constants = SHARED_WITH_CUDA.iter().map(|(name, value)| format!("constexpr int {name} = {value};\n"));
+    let table = |name: &str, argument: &str, entry: &dyn Fn(usize, &TileShape) -> (usize, usize)| {
+        let entries = TILES.iter().enumerate().map(|(index, tile)| entry(index, tile));
+        let cases: String = entries.map(|(key, value)| format!("{argument} == {key} ? {value} : ")).collect();
+        format!("constexpr int {name}(int {argument}) {{ return {cases}0; }}\n")
+    };
+    let tables = [
+        table("class_capacity", "index", &|index, tile| (index, tile.threads * tile.items)),
+        table("select_bins", "capacity", &|_, tile| (tile.threads * tile.items, tile.bins)),
+        table("select_candidates", "capacity", &|_, tile| (tile.threads * tile.items, tile.candidates)),
+    ];
+    ["#pragma once\n".to_owned()].into_iter().chain(constants).chain(tables).collect()
+}
