@@ -187,6 +187,11 @@ impl Exprs {
         id
     }
 
+    /// Gives a column another name; what is computed keeps its own spelling.
+    pub fn rename(&mut self, id: ExprId, name: Arc<str>) {
+        self.nodes[id.index()].label.iter_mut().for_each(|label| *label = name.clone());
+    }
+
     pub fn column(&mut self, operator: NodeIndex, index: usize, ty: SqlType, label: Arc<str>) -> ExprId {
         let id = self.add(Kind::Column { operator, index }, vec![], ty, &Place::default());
         self.labelled(id, label)
@@ -208,6 +213,13 @@ impl Exprs {
         let mut arguments = self[id].arguments.clone();
         arguments[index] = argument;
         self.with_arguments(id, arguments)
+    }
+
+    /// An aggregate that may take its rows in any order.
+    pub fn without_order(&mut self, id: ExprId) -> ExprId {
+        let Some((aggregate, parts)) = self.aggregate(id) else { return id };
+        let arguments = [parts.inputs, parts.constants, parts.filter.as_slice()].concat();
+        self.like(id, Kind::Aggregate(Aggregate { order: None, ..aggregate.clone() }), arguments)
     }
 
     /// Every expression so far, each after its arguments.

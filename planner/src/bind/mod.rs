@@ -19,7 +19,7 @@ use segfuse_ir::{Error, Place, Result};
 
 pub use self::arguments::Arguments;
 use self::scope::{Column, Relation, Scope};
-use crate::expr::{ExprId, Kind};
+use crate::expr::{ExprId, Exprs, Kind};
 use crate::logical::{LogicalPlan, Operator};
 use crate::query::{Expr, Literal, Name, Query};
 use crate::types::{BIGINT, SqlType};
@@ -74,14 +74,14 @@ impl Binder<'_> {
             Query::Values(rows) => self.within(Rc::default(), |binder| binder.values(rows))?,
             Query::Alias { input, name, columns } => {
                 let mut relation = Relation::clone(&*self.query(input)?);
-                rename(&mut relation.columns, name, columns)?;
+                rename(&mut self.plan.exprs, &mut relation.columns, name, columns)?;
                 relation
             }
             Query::Unnest { input, list, ordinality, name, columns } => {
                 let input = self.from(input.as_ref())?;
                 let mut added = self.within(input.clone(), |binder| binder.unnest(list, *ordinality))?;
                 if let Some(name) = name {
-                    rename(&mut added.columns, name, columns)?;
+                    rename(&mut self.plan.exprs, &mut added.columns, name, columns)?;
                 }
                 Relation { columns: [&input.columns[..], &added.columns].concat(), ..added }
             }
@@ -180,13 +180,16 @@ impl Binder<'_> {
     }
 }
 
-fn rename(columns: &mut [Column], table: &Name, names: &[Name]) -> Result<()> {
+fn rename(exprs: &mut Exprs, columns: &mut [Column], table: &Name, names: &[Name]) -> Result<()> {
     if let Some(extra) = names.get(columns.len()) {
         let message = format!("`{}` has {} columns, but {} are named", table.text, columns.len(), names.len());
         return Err(Error::invalid(message).at(&extra.place));
     }
     let table: Arc<str> = table.text.as_str().into();
     columns.iter_mut().for_each(|column| column.table = Some(table.clone()));
-    columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name.text.as_str().into());
+    for (column, name) in columns.iter_mut().zip(names) {
+        column.name = name.text.as_str().into();
+        exprs.rename(column.expr, column.name.clone());
+    }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use segfuse_ir::{Nullable, Reducer, Result, Type, Value};
 
 use super::Definition::{Macro, Scalar};
-use super::{Function, find};
+use super::{Function, aggregate_names};
 use crate::bind::Arguments;
 use crate::expr::ExprId;
 use crate::lower::{Call, Code, Lowered};
@@ -88,11 +88,11 @@ fn searched(a: &mut Arguments) -> Result<()> {
 
 fn aggregate_by_name(a: &mut Arguments) -> Result<ExprId> {
     let id = a.values[1];
-    let name = a.exprs().text(id).map(|name| format!("list_{}", name.to_lowercase()));
-    let Some(name) = name.filter(|name| find(name).is_some_and(|(_, is_list_form)| is_list_form)) else {
-        return Err(a.wrong_value(1, "the name of an aggregate"));
-    };
-    a.call(&name, [&a.values[..1], &a.values[2..]].concat())
+    let name = a.exprs().text(id).unwrap_or_default().to_lowercase();
+    if !aggregate_names().any(|known| known == name) {
+        return Err(a.wrong_value(1, "the name of an aggregate").suggesting(&name, aggregate_names()));
+    }
+    a.call(&format!("list_{name}"), [&a.values[..1], &a.values[2..]].concat())
 }
 
 /// Picks by the sign of `value`, at once if it is a literal.

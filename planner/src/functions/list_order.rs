@@ -1,11 +1,11 @@
 //! Functions that reorder a list, or need it sorted.
 
-use segfuse_ir::{Nullable, Result, Type};
+use segfuse_ir::{Nullable, Place, Result, Type};
 
 use super::Definition::{Macro, Scalar};
 use super::Function;
 use crate::bind::Arguments;
-use crate::expr::{Direction, ExprId, Exprs};
+use crate::expr::{Direction, ExprId, Exprs, Kind, Named};
 use crate::lower::{Call, Lowered};
 use crate::query::Literal;
 use crate::types::{BIGINT, SqlType, UBIGINT};
@@ -19,10 +19,7 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["list", "direction?", "nulls?"],
         doc: "The list sorted, `'ASC'` or `'DESC'`, with `'NULLS LAST'` or `'NULLS FIRST'`.",
         example: ("list_sort([5, NULL, 4])", "[4, 5, NULL]"),
-        definition: Scalar {
-            bind: |a| sortable(a).map(SqlType::list),
-            expand: |c| c.sorted(&c.list(0), c.item_type(0), sort_direction(&c.exprs, &c.arguments()[1..])).into(),
-        },
+        definition: Scalar { bind: |a| sortable(a).map(SqlType::list), expand: sort },
     },
     Function {
         names: &["list_reverse_sort"],
@@ -90,6 +87,17 @@ pub fn sort_direction(exprs: &Exprs, words: &[ExprId]) -> Direction {
     let says =
         |word: &str| words.iter().filter_map(|id| exprs.text(*id)).any(|it| it.trim().eq_ignore_ascii_case(word));
     Direction { descending: says(DIRECTIONS[1]), nulls_first: says(NULL_ORDERS[1]) }
+}
+
+/// The call that sorts `list` in `direction`.
+pub fn list_sort(exprs: &mut Exprs, list: ExprId, direction: Direction) -> ExprId {
+    let words = [DIRECTIONS[usize::from(direction.descending)], NULL_ORDERS[usize::from(direction.nulls_first)]];
+    let [order, nulls] = words.map(|word| exprs.literal(&Literal::Text(word.into()), &Place::default()));
+    exprs.like(list, Kind::Call(Named { name: "list_sort", definition: sort }), vec![list, order, nulls])
+}
+
+fn sort(c: &Call) -> Lowered {
+    c.sorted(&c.list(0), c.item_type(0), sort_direction(&c.exprs, &c.arguments()[1..])).into()
 }
 
 fn grade(c: &Call) -> Lowered {

@@ -22,10 +22,10 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 use segfuse_ir::{Error, Nullable, Reduction, Result, Value};
 
-pub use self::list_access::position_from_one;
-pub use self::list_order::sort_direction;
+pub use self::list_access::{position_from_one, slice_bounds};
+pub use self::list_order::{list_sort, sort_direction};
 pub use self::reference::{Example, examples, function_reference};
-pub use self::totals::ONLY;
+pub use self::totals::{ONLY, narrow_sum};
 use crate::bind::Arguments;
 use crate::expr::ExprId;
 use crate::lower::{Call, Group, Lowered};
@@ -116,12 +116,22 @@ impl Function {
     }
 }
 
+fn all() -> impl Iterator<Item = &'static Function> {
+    SECTIONS.iter().flat_map(|section| section.1)
+}
+
+fn aggregate_names() -> impl Iterator<Item = &'static str> {
+    all().filter(|function| function.is_aggregate()).flat_map(|function| function.names).copied()
+}
+
 /// Every name, with whether it is an aggregate's list form.
 static BY_NAME: LazyLock<HashMap<String, (&Function, bool)>> = LazyLock::new(|| {
-    let named =
-        || SECTIONS.iter().flat_map(|section| section.1).flat_map(|it| it.names.iter().map(move |name| (*name, it)));
-    let list_forms = named().filter(|(_, it)| it.is_aggregate()).map(|(name, it)| (format!("list_{name}"), (it, true)));
-    list_forms.chain(named().map(|(name, it)| (name.to_owned(), (it, false)))).collect()
+    let mut by_name = HashMap::new();
+    for (name, function) in all().flat_map(|function| function.names.iter().map(move |name| (*name, function))) {
+        by_name.insert(name.to_owned(), (function, false));
+        by_name.extend(function.is_aggregate().then(|| (format!("list_{name}"), (function, true))));
+    }
+    by_name
 });
 
 /// The function of a lower-case name, and whether that is an aggregate's list form. `array_` may stand for `list_`.

@@ -81,11 +81,7 @@ fn by_second(a: &mut Arguments) -> Result<SqlType> {
 }
 
 fn list(c: &Call, group: &Group) -> Lowered {
-    let is_by_value = c.exprs.aggregate(c.id).is_some_and(|(_, parts)| parts.keys.first() == parts.inputs.first());
-    let list = match group.order.first() {
-        Some(by) if is_by_value => c.sorted(&group.rows, &by.ty, by.direction),
-        _ => group.ordered(c),
-    };
+    let list = group.ordered(c);
     let any = c.gt(c.length(&list), 0);
     Lowered::from(list).with_valid(any)
 }

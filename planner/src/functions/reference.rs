@@ -1,6 +1,6 @@
 //! The function table as a page of the manual.
 
-use super::{Function, SECTIONS};
+use super::{Function, SECTIONS, all};
 use crate::print::is_operator;
 
 /// The rows that the examples of aggregates read.
@@ -24,7 +24,7 @@ pub fn examples() -> Vec<Example> {
             answer: function.example.1,
         }
     };
-    SECTIONS.iter().flat_map(|section| section.1).map(example).collect()
+    all().map(example).collect()
 }
 
 /// The text of `docs/functions.md`.

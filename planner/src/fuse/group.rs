@@ -1,7 +1,6 @@
 //! The three ways to aggregate: totals in the same stage, a hash table, or gathering each group into a segment.
 
 use hashbrown::HashMap;
-use petgraph::graph::NodeIndex;
 use segfuse_ir::{Nullable, Op, Output, Reduction, Result, Sink, Value};
 
 use super::demand::{Demand, Need, is_column, split};
@@ -49,14 +48,7 @@ fn merges(aggregate: &Aggregate) -> bool {
 }
 
 impl Fusion {
-    pub(super) fn group(
-        &mut self,
-        node: NodeIndex,
-        keys: &[ExprId],
-        demand: &Demand,
-        input: Open,
-        note: String,
-    ) -> Result<Progress> {
+    pub(super) fn group(&mut self, keys: &[ExprId], demand: &Demand, input: Open, note: String) -> Result<Progress> {
         let exprs = self.exprs.clone();
         let columns = split(&exprs, &demand.results, &is_column);
         let aggregates = || columns.iter().filter_map(|need| Some((need.expr, exprs.aggregate(need.expr)?.0)));
@@ -66,7 +58,7 @@ impl Fusion {
         let stage = if is_total { input } else { self.without_lists(input, reads, &demand.reads)? };
         let measures: Vec<_> = aggregates().map(|(id, aggregate)| Measure::lower(&stage, id, aggregate)).collect();
         if is_total {
-            let results = split(&exprs, &demand.results, &|it| !it.facts.has_lists && it.facts.origin >= Some(node));
+            let results = split(&exprs, &demand.results, &|it| !it.facts.has_lists);
             return self.totals(stage, &measures, &results).map(Progress::Done);
         }
 
@@ -125,6 +117,7 @@ impl Fusion {
             let results: Vec<_> =
                 columns.iter().map(|it| it.map_or(next.int(1), |it| next.read(it).flat().value)).collect();
             let any = next.gt(results[0], 0);
+            next.note(format!("finish {}", self.exprs.brief(measure.id)));
             next.provide(measure.id, || Call::new(&next, measure.id).merged(measure.aggregate, any, &results).into());
         }
         Ok(next)

@@ -67,7 +67,7 @@ impl Fusion {
                 input.note(note());
                 Ok(Progress::Open(input.into()))
             }
-            Operator::Group { keys } => self.group(node, keys, demand, input, note()),
+            Operator::Group { keys } => self.group(keys, demand, input, note()),
             Operator::Unnest { lists, ordinality, filter } => {
                 let unnest = unnest::Unnest { node, lists, ordinality: *ordinality, filter: *filter, note: note() };
                 self.unnest(unnest, demand, input).map(Progress::Done)

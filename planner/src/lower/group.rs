@@ -64,7 +64,8 @@ impl Call<'_> {
         let (first, second) = (self.dense(first), self.dense(second));
         let differ = self.and(self.and(first.valid, second.valid), self.ne(first.len, second.len));
         self.fail(differ, "the two lists differ in length");
-        (self.list_only_if(second.valid, first), second)
+        // Emptied where they differ, the first is never read past the second's end.
+        (self.list_only_if(self.and(second.valid, self.not(differ)), first), second)
     }
 
     pub fn aggregate(&self, aggregate: &Aggregate, mut group: Group) -> Lowered {

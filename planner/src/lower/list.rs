@@ -1,6 +1,6 @@
 //! Lists as functions from a position to an element. Nothing is stored until positions after a filter are observed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use hashbrown::HashMap;
@@ -11,6 +11,8 @@ use super::{Call, Fault, Lowering};
 
 /// A list whose length is a constant up to this is searched without a loop.
 const MAX_UNROLLED: i128 = 256;
+/// At how many positions a computed list's elements are worked out anew.
+const MAX_RECOMPUTED: usize = 6;
 
 #[derive(Clone)]
 pub struct List {
@@ -197,6 +199,27 @@ impl Lowering {
         list.clone().rearranged(self.op(Op::Count(array)), move |code, position| match holds_values {
             true => code.present(code.at(array, position)),
             false => code.reread(|| code.element(&list, code.at(array, position))).item,
+        })
+    }
+
+    /// The same list, but stored once it has been read at many positions. A chain of lists that each read the one
+    /// before at two positions would otherwise double at every link.
+    pub(super) fn stored_if_popular(&self, list: List) -> List {
+        let reads = Cell::new(0);
+        list.clone().with(move |code, position| {
+            reads.set(reads.get() + 1);
+            if reads.get() <= MAX_RECOMPUTED {
+                return code.element(&list, position);
+            }
+            let domain = code.builder.borrow_mut().domain(list.len, list.bound);
+            let (Element { item, kept }, faults) = code.catch(|| code.element(&list, code.op(Op::Position(domain))));
+            let over = Elements { domain, mask: code.always };
+            let load = |value| match code.is_per_element(value) {
+                true => code.at(code.op(Op::Compact { over, value }), position),
+                false => value,
+            };
+            code.throw(faults.into_iter().map(|fault| Fault { failed: load(fault.failed), ..fault }));
+            Element { item: Nullable { value: load(item.value), valid: load(item.valid) }, kept: load(kept) }
         })
     }
 

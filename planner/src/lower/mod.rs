@@ -245,7 +245,13 @@ impl Lowering {
         if matches!(node.kind, Kind::Call(_)) && node.facts.lambdas == 0 && self.exprs.is_notable(call.id) {
             self.note(self.exprs.brief(call.id));
         }
-        value
+        let is_computed_list = |id: &ExprId| self.exprs[*id].ty.is_list() && !self.exprs[*id].arguments.is_empty();
+        match value {
+            Lowered::List(list) if node.facts.lambdas == 0 && node.arguments.iter().any(is_computed_list) => {
+                self.stored_if_popular(list).into()
+            }
+            value => value,
+        }
     }
 
     /// An input column.

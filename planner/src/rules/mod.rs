@@ -7,7 +7,9 @@ mod filter_unnested;
 mod limit_sorted;
 mod scan_bounds;
 mod select_element;
+mod sort_gathered;
 mod top_k;
+mod trimmed_sum;
 mod unobserved_list_order;
 mod unobserved_row_order;
 
@@ -24,9 +26,11 @@ enum Rule {
     Operator(fn(&mut LogicalPlan, NodeIndex) -> Option<()>),
 }
 
-const RULES: [(&str, Rule); 7] = [
+const RULES: [(&str, Rule); 9] = [
+    ("sort_gathered", Rule::Expression(sort_gathered::rewrite)),
     ("unobserved_list_order", Rule::Expression(unobserved_list_order::rewrite)),
     ("select_element", Rule::Expression(select_element::rewrite)),
+    ("trimmed_sum", Rule::Expression(trimmed_sum::rewrite)),
     ("top_k", Rule::Expression(top_k::rewrite)),
     ("limit_sorted", Rule::Operator(limit_sorted::rewrite)),
     ("unobserved_row_order", Rule::Operator(unobserved_row_order::rewrite)),

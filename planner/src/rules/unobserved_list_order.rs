@@ -2,7 +2,7 @@
 
 use recursive::recursive;
 
-use crate::expr::{Aggregate, ExprId, Exprs, Kind, Over};
+use crate::expr::{ExprId, Exprs, Kind, Over};
 
 /// Functions that give the same for their list in any order.
 const UNOBSERVANT: [&str; 5] = ["len", "list_contains", "list_distinct", "list_sort", "list_unique"];
@@ -24,9 +24,8 @@ fn with_unordered_list(exprs: &mut Exprs, id: ExprId) -> ExprId {
 /// The same elements in any order.
 #[recursive]
 fn unordered(exprs: &mut Exprs, list: ExprId) -> ExprId {
-    if let Some((aggregate, parts)) = exprs.aggregate(list).filter(|(it, _)| it.function.name == "list") {
-        let arguments = parts.inputs.iter().copied().chain(parts.filter).collect();
-        return exprs.like(list, Kind::Aggregate(Aggregate { order: None, ..aggregate.clone() }), arguments);
+    if exprs.aggregate(list).is_some_and(|(aggregate, _)| aggregate.function.name == "list") {
+        return exprs.without_order(list);
     }
     let ignores_position = |lambda: ExprId| matches!(exprs[lambda].kind, Kind::Lambda { parameters: 1, .. });
     match exprs.call(list) {

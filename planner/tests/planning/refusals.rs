@@ -1,0 +1,48 @@
+//! Queries that cannot be planned, and what is said of them.
+
+use segfuse_ir::ErrorKind::{self, Invalid, Unsupported};
+
+use crate::{OPTIMISED, try_plan};
+
+const CASES: &[(&str, ErrorKind, &str)] = &[
+    ("SELECT nmae FROM t", Invalid, "did you mean `name`?"),
+    ("SELECT u.k FROM t", Invalid, "no table `u` in FROM"),
+    ("SELECT list_medain(xs) FROM t", Invalid, "did you mean `list_median`?"),
+    ("SELECT k FROM t, unnest(xs) AS u(k)", Invalid, "ambiguous"),
+    ("SELECT k + 1, m FROM (SELECT k, v * 2 AS m FROM t) GROUP BY k + 1", Invalid, "column `m` must be in GROUP BY"),
+    ("SELECT DISTINCT k FROM t ORDER BY v", Invalid, "column `v` must be in the list of SELECT DISTINCT"),
+    ("SELECT sum(v) AS s FROM t WHERE s > 0", Invalid, "an aggregate is not allowed in WHERE"),
+    ("SELECT sum(sum(v)) FROM t", Invalid, "not allowed in the argument of an aggregate"),
+    ("SELECT sum(unnest(xs)) FROM t", Invalid, "unnest is not allowed"),
+    ("SELECT k FROM t ORDER BY 2", Invalid, "position 2 is not between 1 and 1"),
+    ("SELECT k FROM t LIMIT k", Invalid, "LIMIT needs a constant whole number"),
+    ("SELECT abs(k, 1) FROM t", Invalid, "the form is abs(x)"),
+    ("SELECT abs(DISTINCT k) FROM t", Invalid, "need an aggregate"),
+    ("SELECT sum(name) FROM t", Invalid, "`sum` needs a number, not VARCHAR"),
+    ("SELECT name = k FROM t", Invalid, "cannot mix VARCHAR and INTEGER"),
+    ("SELECT quantile_cont(v, k) FROM t", Invalid, "a constant quantile from 0 to 1, not k"),
+    ("SELECT list_sort(xs, 'UP') FROM t", Invalid, "'ASC' or 'DESC', not 'UP'"),
+    ("SELECT list_aggregate(xs, 'sort') FROM t", Invalid, "the name of an aggregate"),
+    ("SELECT list_aggregate(xs, 'medain') FROM t", Invalid, "did you mean `median`?"),
+    ("SELECT list_filter(xs, 1) FROM t", Invalid, "needs a lambda"),
+    ("SELECT list_transform(xs, lambda a, b, c: a) FROM t", Invalid, "takes 1 or 2 parameters"),
+    ("SELECT (SELECT k, v FROM t)", Invalid, "needs one column"),
+    ("SELECT (SELECT x + k FROM (SELECT 1 AS x)) FROM t", Unsupported, "a correlated subquery"),
+    ("SELECT [list_sum([y FOR y IN xs IF y > x]) FOR x IN xs] FROM t", Unsupported, "an outer lambda"),
+    ("SELECT [xs, xs] FROM t", Unsupported, "a list of lists"),
+    ("SELECT first(xs) FROM t", Unsupported, "`first` over FLOAT[]"),
+    ("SELECT xs FROM t ORDER BY xs", Unsupported, "ordering by FLOAT[]"),
+    ("SELECT price + 1 FROM t", Unsupported, "`+` of DECIMAL"),
+    ("SELECT day + 1 FROM t", Unsupported, "`+` of DATE"),
+    ("SELECT k::VARCHAR FROM t", Unsupported, "a cast from INTEGER to VARCHAR"),
+    ("SELECT lower(name) FROM t", Unsupported, "the function `lower`"),
+];
+
+#[test]
+fn each_names_its_cause_and_place() {
+    for (sql, kind, cause) in CASES {
+        let error = try_plan(sql, OPTIMISED).expect_err(sql);
+        let text = error.to_string();
+        assert!(error.kind() == *kind && text.contains(cause) && text.contains('^'), "{sql}\n{text}");
+    }
+}
