@@ -26,7 +26,11 @@ type Fallible<T> = Result<T, Cause>;
 fn file_error(verb: &str, path: &Path, cause: Cause) -> Error {
     match cause.downcast::<Error>() {
         Ok(error) => *error,
-        Err(cause) => Error::new(ErrorKind::Io, format!("cannot {verb} `{}`: {cause}", path.display())),
+        Err(cause) => {
+            // Decoders quote the file's own bytes, over several lines.
+            let cause = cause.to_string().trim_end().replace(char::is_control, " ");
+            Error::new(ErrorKind::Io, format!("cannot {verb} `{}`: {cause}", path.display()))
+        }
     }
 }
 

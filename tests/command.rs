@@ -1,0 +1,229 @@
+//! The `segfuse` command, run as a process of its own.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use libtest_mimic::Trial;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{on_each_backend, trials};
+
+/// Makes the test program act as the command, so that it needs no other program beside it.
+pub const PLAY_THE_COMMAND: &str = "SEGFUSE_TEST_AS_COMMAND";
+
+pub fn trials() -> Vec<Trial> {
+    let trials = trials!["command":
+        statements_run_in_the_order_given,
+        standard_input_is_the_script_by_default,
+        formats_print_the_same_rows,
+        explain_prints_plain_text,
+        output_takes_the_last_result,
+        failure_leaves_no_output,
+        errors_show_their_place,
+        wrong_usage_exits_with_two,
+        missing_files_are_named,
+        damaged_files_are_named,
+        a_closed_pipe_is_no_failure,
+        a_missing_gpu_is_an_error_only_when_asked_for,
+    ];
+    trials.into_iter().chain(on_each_backend("command::profile_has_a_line_for_each_statement", profile)).collect()
+}
+
+/// A working directory that holds `t.csv`.
+struct Shell(TempDir);
+
+#[derive(Debug)]
+struct Exit {
+    status: i32,
+    out: String,
+    error: String,
+}
+
+impl Shell {
+    fn new() -> Self {
+        let shell = Self(TempDir::new().unwrap());
+        shell.write("t.csv", "k,v\na,1\nb,5\na,2\n");
+        shell
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn files(&self) -> usize {
+        self.0.path().read_dir().unwrap().count()
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.env(PLAY_THE_COMMAND, "1").current_dir(&self.0).args(arguments);
+        // NVRTC may lie in `.venv`, which is looked for in the working directory.
+        command.env(
+            "VIRTUAL_ENV",
+            std::env::var_os("VIRTUAL_ENV").unwrap_or(std::path::absolute(".venv").unwrap().into()),
+        );
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn run(&self, arguments: &[&str]) -> Exit {
+        finish(self.command(arguments).spawn().unwrap())
+    }
+
+    #[track_caller]
+    fn prints(&self, arguments: &[&str]) -> String {
+        let exit = self.run(arguments);
+        assert_eq!((exit.status, exit.error.as_str()), (0, ""));
+        exit.out
+    }
+
+    #[track_caller]
+    fn fails(&self, arguments: &[&str], status: i32, cause: &str) {
+        let exit = self.run(arguments);
+        assert!(exit.status == status && exit.error.starts_with("error: ") && exit.error.contains(cause), "{exit:?}");
+    }
+}
+
+fn finish(child: std::process::Child) -> Exit {
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Exit {
+        status: output.status.code().expect("an exit, not a signal"),
+        out: text(output.stdout),
+        error: text(output.stderr),
+    }
+}
+
+fn statements_run_in_the_order_given() {
+    let shell = Shell::new();
+    shell.write("job.sql", "\u{feff}-- Doubles it;\r\nCREATE TABLE b AS SELECT x * 2 AS x FROM a;\r\nSELECT ';' AS s;");
+    let first = "-- A comment may come first.\nCREATE TABLE a AS SELECT sum(v) AS x FROM t";
+    let arguments =
+        ["--table", "t=t.csv", "--threads", "1", "--format", "csv", "-c", first, "-f", "job.sql", "-c", "FROM b"];
+    assert_eq!(shell.prints(&arguments), "s\n;\nx\n16\n");
+}
+
+fn standard_input_is_the_script_by_default() {
+    let shell = Shell::new();
+    let child = shell.command(&["--format", "csv"]).spawn().unwrap();
+    child.stdin.as_ref().unwrap().write_all(b"SELECT max(v) AS m FROM 't.csv';").unwrap();
+    assert_eq!(finish(child).out, "m\n5\n");
+}
+
+fn formats_print_the_same_rows() {
+    let sql = "SELECT k, median(v) AS m FROM 't.csv' GROUP BY k ORDER BY k";
+    let print = |format| Shell::new().prints(&["--format", format, "-c", sql]);
+    assert_eq!(print("table"), "┌───┬─────┐\n│ k │   m │\n├───┼─────┤\n│ a │ 1.5 │\n│ b │ 5.0 │\n└───┴─────┘\n");
+    assert_eq!(print("csv"), "k,m\na,1.5\nb,5.0\n");
+    assert_eq!(print("json"), "[{\"k\":\"a\",\"m\":1.5},{\"k\":\"b\",\"m\":5.0}]\n");
+    assert_eq!(print("ndjson"), "{\"k\":\"a\",\"m\":1.5}\n{\"k\":\"b\",\"m\":5.0}\n");
+}
+
+fn explain_prints_plain_text() {
+    let plan = Shell::new().prints(&["-c", "EXPLAIN SELECT k, median(v) FROM 't.csv' GROUP BY k"]);
+    assert!(plan.starts_with("1. scan") && plan.contains("partition on cpu"), "{plan}");
+}
+
+fn output_takes_the_last_result() {
+    let shell = Shell::new();
+    let script = "SELECT 1 AS first; SELECT k, [v, NULL] AS l FROM 't.csv' WHERE v > 1; CREATE TABLE u AS SELECT 3";
+    for file in ["out.parquet", "out.arrow", "OUT.ARROWS"] {
+        assert_eq!(shell.prints(&["--format", "csv", "-c", script, "-o", file]), "first\n1\n");
+        let rows = shell.prints(&["--format", "csv", "-c", &format!("FROM '{file}'")]);
+        assert_eq!(rows, "k,l\nb,\"[5, NULL]\"\na,\"[2, NULL]\"\n");
+    }
+    shell.prints(&["-c", "SELECT v FROM 't.csv' WHERE v > 1", "-o", "t.csv"]);
+    assert_eq!(shell.read("t.csv"), "v\n5\n2\n");
+    shell.fails(&["-c", "CREATE TABLE u AS SELECT 3", "-o", "none.csv"], 1, "no statement gave a result");
+}
+
+fn failure_leaves_no_output() {
+    let shell = Shell::new();
+    shell.write("old.csv", "as it was");
+    for file in ["new.parquet", "old.csv"] {
+        shell.fails(&["-c", "SELECT 1", "-c", "SELECT 1 // (v - 2) FROM 't.csv'", "-o", file], 1, "zero");
+    }
+    assert_eq!((shell.files(), shell.read("old.csv").as_str()), (2, "as it was"));
+}
+
+fn errors_show_their_place() {
+    let shell = Shell::new();
+    shell.write("flights.csv", "arr_delay\n1\n");
+    let exit = shell.run(&["--table", "flights=flights.csv", "-c", "SELECT median(arr_dealy) FROM flights"]);
+    let expected = "\
+error: no column `arr_dealy` in `flights`
+  SELECT median(arr_dealy) FROM flights
+                ^^^^^^^^^
+help: did you mean `arr_delay`?
+";
+    assert_eq!((exit.status, exit.out.as_str(), exit.error.as_str()), (1, "", expected));
+}
+
+fn wrong_usage_exits_with_two() {
+    let shell = Shell::new();
+    shell.fails(&[], 2, "no SQL to run");
+    let wrong =
+        [("--backend", "tpu"), ("--threads", "0"), ("--table", "t.csv"), ("--format", "xml"), ("-o", "out.xlsx")];
+    for (flag, value) in wrong {
+        shell.fails(&["-c", "SELECT 1", flag, value], 2, value);
+    }
+}
+
+fn missing_files_are_named() {
+    let shell = Shell::new();
+    shell.fails(&["-f", "absent.sql"], 1, "absent.sql");
+    shell.fails(&["--table", "t=absent.arrow", "-c", "FROM t"], 1, "absent.arrow");
+    shell.fails(&["-c", "SELECT 1", "-o", "absent/out.csv"], 1, "absent/out.csv");
+    shell.fails(&["-c", "SELECT 1", "--profile", "absent/profile.jsonl"], 1, "absent/profile.jsonl");
+}
+
+fn damaged_files_are_named() {
+    let shell = Shell::new();
+    for file in ["bad.parquet", "bad.arrow", "bad.csv"] {
+        shell.write(file, b"PAR1 \xff and then nothing");
+        shell.fails(&["-c", &format!("FROM '{file}'")], 1, &format!("cannot read `{file}`"));
+    }
+}
+
+fn a_closed_pipe_is_no_failure() {
+    let shell = Shell::new();
+    for format in ["table", "csv", "json"] {
+        let mut child = shell.command(&["--format", format, "-c", "SELECT unnest(range(50000))"]).spawn().unwrap();
+        drop(child.stdout.take());
+        let exit = finish(child);
+        assert_eq!((exit.status, exit.error.as_str()), (0, ""), "{format}");
+    }
+}
+
+fn a_missing_gpu_is_an_error_only_when_asked_for() {
+    let shell = Shell::new();
+    let run = |backend| {
+        let mut command =
+            shell.command(&["--backend", backend, "--format", "csv", "-c", "SELECT sum(v) AS s FROM 't.csv'"]);
+        finish(command.env("CUDA_VISIBLE_DEVICES", "").spawn().unwrap())
+    };
+    let (asked, auto) = (run("gpu"), run("auto"));
+    assert!(asked.status == 1 && asked.error.contains("GPU") && asked.out.is_empty(), "{asked:?}");
+    assert_eq!((auto.status, auto.out.as_str(), auto.error.as_str()), (0, "s\n8\n", ""));
+}
+
+fn profile(backend: segfuse::Backend) {
+    let (shell, backend) = (Shell::new(), backend.to_string());
+    let script = "CREATE TABLE u AS FROM 't.csv'; SELECT median(v) FROM u GROUP BY k";
+    shell.prints(&["--backend", &backend, "--profile", "profile.jsonl", "-c", script]);
+    let lines: Vec<Value> = shell.read("profile.jsonl").lines().map(|line| line.parse().unwrap()).collect();
+    let [load, query] = &lines[..] else { panic!("{lines:?}") };
+
+    let stages = query["stages"].as_array().unwrap().iter().map(|stage| json!([stage["kind"], stage["backend"]]));
+    assert_eq!(stages.collect::<Value>(), json!([["partition", backend], ["program", backend]]));
+    assert!(query["total_ms"].as_f64() > Some(0.0) && query["compile_ms"].is_number(), "{query}");
+    for counter in [&load["bytes_to_device"], &query["kernel_launches"], &query["host_syncs"], &query["bytes_to_host"]]
+    {
+        assert_eq!(counter.as_u64().unwrap() > 0, backend == "gpu", "{load} {query}");
+    }
+}

@@ -1,0 +1,32 @@
+//! Every integration test, as one program. It finds its files relative to the repository's root, so it can be copied
+//! to a machine with a GPU and no Rust toolchain.
+
+mod api;
+mod command;
+mod files;
+mod functions;
+mod kernels;
+mod plans;
+mod property;
+mod sql;
+mod support;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    if support::is_switched_on(command::PLAY_THE_COMMAND) {
+        return segfuse_cli::main();
+    }
+    let trials = [
+        sql::trials(),
+        functions::trials(),
+        api::trials(),
+        property::trials(),
+        property::size_classes::trials(),
+        files::trials(),
+        command::trials(),
+        plans::trials(),
+        kernels::trials(),
+    ];
+    libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()
+}

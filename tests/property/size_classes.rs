@@ -1,0 +1,159 @@
+//! Forces each of the GPU's size classes and grouping strategies by the data, and asserts that it ran.
+//! The CPU runs the same cases, for their answers.
+
+use std::sync::Arc;
+
+use libtest_mimic::Trial;
+use rand::prelude::*;
+use segfuse::Backend;
+
+use super::Case;
+use super::data::{Shape, Spread, Table, Type};
+use super::groups::{Groups, Keys};
+use super::lists::{ABOVE, Aggregate, Column, Lists};
+use super::naive::Direction;
+use crate::support::{Setting, Value, on_each_backend};
+
+/// Each class, with lengths at both of its ends and between.
+const CLASSES: [(&str, &[usize]); 6] = [
+    ("thread_32", &[0, 1, 2, 3, 8, 17, 31, 32, 0]),
+    ("warp_256", &[33, 64, 65, 200, 255, 256]),
+    ("warp_1024", &[257, 512, 700, 1023, 1024]),
+    ("block_4096", &[1025, 2048, 3001, 4095, 4096]),
+    ("block_16384", &[4097, 9000, 16383, 16384]),
+    ("grid", &[16385, 70_001]),
+];
+
+/// The plainest elements, and the most awkward.
+const ELEMENTS: [(&str, Type, Spread, f64); 2] =
+    [("floats", Type::Float, Spread::Wide, 0.0), ("doubles_with_nulls", Type::Double, Spread::Extreme, 0.1)];
+
+type MakeCase = Arc<dyn Fn(&mut StdRng) -> Case + Send + Sync>;
+type Program = fn(&Lists, &Value) -> Vec<Column>;
+
+/// Between them, every primitive that works on a list's elements.
+const PROGRAMS: [(&str, Program); 6] = [
+    ("select", |xs, bound| {
+        let of = |lists: &Lists, name| lists.aggregate(&Aggregate::named(name, 93));
+        vec![of(&xs.compared(ABOVE, bound), "median"), of(xs, "quantile_disc"), of(xs, "sum"), of(xs, "min")]
+    }),
+    ("sort", |xs, _| vec![xs.sorted(Direction::UP).whole()]),
+    ("sort_with_payload", |xs, _| vec![xs.graded(Direction { descending: true, nulls_first: true }).whole()]),
+    ("compact_and_scan", |xs, bound| vec![xs.compared(ABOVE, bound).whole(), xs.running_sums().whole()]),
+    ("phases", |xs, _| {
+        let above = xs.compared_with_own(ABOVE, "median").aggregate(&Aggregate::named("median", 50));
+        vec![
+            above,
+            xs.trimmed().aggregate(&Aggregate::named("avg", 0)),
+            xs.sorted(Direction::DOWN).sliced(1, 10).whole(),
+        ]
+    }),
+    ("runs_and_fold", |xs, bound| vec![xs.distinct().whole(), xs.folded(bound)]),
+];
+
+/// A name, the keys, the number of groups, the rows of each, and the strategies that a median must take.
+const GROUPINGS: [(&str, Keys, usize, usize, &[&str]); 7] = [
+    ("few_dense", Keys::Integers(1), 3, 20_000, &["dense_keys", "partition_levels_1", "grid"]),
+    ("words", Keys::Words, 300, 40, &["dense_keys", "partition_levels_1"]),
+    ("pairs", Keys::Pairs, 2000, 10, &["dense_keys", "partition_levels_2"]),
+    ("many_dense", Keys::Integers(1), 270_000, 1, &["dense_keys", "partition_levels_3"]),
+    ("few_sparse", Keys::Integers(1 << 40), 5, 3000, &["hashed_keys"]),
+    ("many_sparse", Keys::Integers(1 << 40), 20_000, 3, &["hashed_keys"]),
+    ("doubles", Keys::Doubles, 700, 30, &["hashed_keys"]),
+];
+
+pub fn trials() -> Vec<Trial> {
+    let mut trials = vec![];
+    let mut add = |name: String, strategies: Vec<&'static str>, make: MakeCase| {
+        trials.extend(on_each_backend(&format!("size_classes::{name}"), move |backend| {
+            check(&make(&mut StdRng::seed_from_u64(1)), backend, &strategies);
+        }));
+    };
+    let alone = CLASSES.iter().map(|class| (class.0, std::slice::from_ref(class)));
+    for (name, classes) in alone.chain([("mixed", &CLASSES[..])]) {
+        for (elements, ty, spread, null_items) in ELEMENTS {
+            for (program_name, program) in PROGRAMS {
+                let make = move |rng: &mut StdRng| {
+                    // Enough short lists to fill several blocks.
+                    let repeated =
+                        |(_, lengths): &(_, &[usize])| lengths.repeat((4000 / lengths.iter().sum::<usize>()).max(1));
+                    let mut lengths: Vec<_> = classes.iter().flat_map(repeated).collect();
+                    lengths.shuffle(rng);
+                    let table = Table::new(Shape { ty, spread, lengths, null_items, null_lists: null_items }, rng);
+                    let xs = Lists::of(&table);
+                    Case {
+                        columns: program(&xs, &Spread::Narrow.draw(ty, rng)),
+                        batches: table.batches,
+                        clauses: String::new(),
+                    }
+                };
+                let strategies = classes.iter().map(|(class, _)| *class).collect();
+                add(format!("{name}::{program_name}::{elements}"), strategies, Arc::new(make));
+            }
+        }
+    }
+    for (name, keys, groups, rows, strategies) in GROUPINGS {
+        let case = move |aggregates: &'static [&'static str]| {
+            Arc::new(move |rng: &mut StdRng| {
+                let groups = grouped(keys, vec![rows; groups], rng);
+                let columns = aggregates.iter().map(|name| groups.aggregate(&Aggregate::named(name, 0))).collect();
+                Case::grouped(groups, columns)
+            })
+        };
+        add(format!("partition::{name}"), strategies.to_vec(), case(&["median"]));
+        add(format!("hash_aggregate::{name}"), strategies[..1].to_vec(), case(&["sum", "count", "max"]));
+    }
+    add("partition::wide_payload".into(), vec!["wide_payload"], Arc::new(wide_payload));
+    add("top_n".into(), vec!["top_n"], Arc::new(|rng| ordered(Some(100), rng)));
+    add("full_sort".into(), vec![], Arc::new(|rng| ordered(None, rng)));
+    trials
+}
+
+fn check(case: &Case, backend: Backend, strategies: &[&str]) {
+    let outcome = case.check(&Setting::Optimised.session(backend), "optimised");
+    let stages = outcome.profile().stages();
+    assert!(stages.iter().all(|stage| stage.backend() == backend), "a stage of {} ran elsewhere", case.sql());
+    let ran: Vec<_> = stages.iter().flat_map(|stage| stage.strategies()).collect();
+    let missing = strategies.iter().filter(|strategy| backend == Backend::Gpu && !ran.contains(strategy));
+    assert_eq!(missing.collect::<Vec<_>>(), [] as [&&str; 0], "strategies missing from {ran:?}");
+}
+
+fn doubles(lengths: Vec<usize>, rng: &mut StdRng) -> Table {
+    Table::new(Shape { ty: Type::Double, spread: Spread::Extreme, lengths, null_items: 0.1, null_lists: 0.0 }, rng)
+}
+
+fn grouped(keys: Keys, lengths: Vec<usize>, rng: &mut StdRng) -> Groups {
+    Groups::new(&doubles(lengths, rng), keys, true, rng)
+}
+
+/// Four different doubles travel with each row.
+fn wide_payload(rng: &mut StdRng) -> Case {
+    let groups = grouped(Keys::Integers(1), vec![50; 100], rng);
+    let median = groups.aggregate(&Aggregate::named("median", 50));
+    let scaled = |factor: u32| {
+        let scale = |value: &Value| {
+            if let Value::Double(value) = value { Value::Double(value * f64::from(factor)) } else { Value::Null }
+        };
+        Column {
+            sql: format!("median(v * {factor})"),
+            values: median.values.iter().map(scale).collect(),
+            tolerance: 0.0,
+        }
+    };
+    let columns = [2, 4, 8, 16].map(scaled).into();
+    Case::grouped(groups, columns)
+}
+
+/// The key `a` rises with the row, and breaks the ties among NaNs, zeros and NULLs.
+fn ordered(limit: Option<usize>, rng: &mut StdRng) -> Case {
+    let groups = Groups::new(&doubles(vec![1; 50_000], rng), Keys::Integers(1), false, rng);
+    let v: Vec<_> = groups.members.rows.iter().flatten().flatten().cloned().collect();
+    let order = Direction::DOWN.grade(&v);
+    let column = |sql: &str, values: &[Value]| {
+        let values = order.iter().skip(3).take(limit.unwrap_or(usize::MAX)).map(|row| values[*row].clone()).collect();
+        Column { sql: sql.into(), values, tolerance: 0.0 }
+    };
+    let columns = vec![column("v", &v), column("a", &groups.keys[0].values)];
+    let limit = limit.map(|limit| format!("LIMIT {limit}")).unwrap_or_default();
+    Case { batches: groups.batches, columns, clauses: format!("ORDER BY v DESC, a {limit} OFFSET 3") }
+}
