@@ -6,11 +6,13 @@ mod native;
 mod output;
 mod pages;
 pub mod pointwise;
+mod scatter;
 mod vector;
 
 pub use buffer::{Buffer, split_by_lengths};
 pub use input::{Column, Source, to_large_list};
 pub use native::Native;
 pub(crate) use native::{with_type, with_width};
-pub use output::{FlatBuilder, flat_array, list_array, null_buffer};
+pub use output::{FlatBuilder, append_validity, flat_array, list_array, null_buffer};
+pub use scatter::{count_into, for_each_numbered, scatter, starts};
 pub use vector::{MISSING, Vector};

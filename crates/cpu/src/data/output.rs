@@ -26,15 +26,24 @@ impl FlatBuilder {
     }
 
     pub fn append(&mut self, values: &Vector, valid: &Vector, context: &Context) -> Result<()> {
-        match null_buffer(valid) {
-            Some(nulls) => self.nulls.append_buffer(&nulls),
-            None => self.nulls.append_n_non_nulls(valid.len),
-        }
-        values.append_to(&mut self.values, context)
+        self.grow(valid, context).map(|out| values.write(out))
+    }
+
+    /// Adds a value for each of `valid`, and returns their bytes to be filled.
+    pub fn grow(&mut self, valid: &Vector, context: &Context) -> Result<&mut [u8]> {
+        append_validity(&mut self.nulls, valid);
+        self.values.grow(valid.len * self.ty.bytes(), context)
     }
 
     pub fn finish(mut self) -> Result<ArrayRef> {
         flat_array(self.ty, self.values, self.nulls.finish())
+    }
+}
+
+pub fn append_validity(builder: &mut NullBufferBuilder, valid: &Vector) {
+    match null_buffer(valid) {
+        Some(nulls) => builder.append_buffer(&nulls),
+        None => builder.append_n_non_nulls(valid.len),
     }
 }
 

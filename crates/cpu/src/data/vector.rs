@@ -126,9 +126,15 @@ impl<'a> Vector<'a> {
         if self.is_same() || self.len == 1 {
             return self.repeat(0, len);
         }
-        with_width!(self.ty, T => Vector::build(self.ty, len, |out: &mut [T]| {
+        Vector::build(self.ty, len, |out| self.write_spread(offsets, out))
+    }
+
+    /// Writes what [`Self::spread`] gives, from stored values.
+    pub fn write_spread(&self, offsets: &[usize], out: &mut [u8]) {
+        with_width!(self.ty, T => {
+            let out = cast_slice_mut::<u8, T>(out);
             self.values().iter().zip(offsets.windows(2)).for_each(|(value, pair)| out[pair[0]..pair[1]].fill(*value))
-        }))
+        })
     }
 
     /// The values at `addresses`; zero at any that is out of range.
@@ -174,10 +180,6 @@ impl<'a> Vector<'a> {
             let parts = out.par_chunks_mut(POOLED_BYTES).zip(self.bytes().par_chunks(POOLED_BYTES));
             parts.for_each(|(out, bytes)| out.copy_from_slice(bytes));
         }
-    }
-
-    pub fn append_to(&self, buffer: &mut Buffer, context: &Context) -> Result<()> {
-        buffer.grow(self.len * self.ty.bytes(), context).map(|out| self.write(out))
     }
 
     /// The values in a buffer of their own; copied only if something else shares them.

@@ -1,11 +1,11 @@
 //! The instructions that store their elements: compaction and sorts.
 
-use segfuse_ir::{Binary, Elements, Level, Result, Type, Value};
+use segfuse_ir::{Binary, DomainId, Elements, Level, Nullable, Result, Type, Value};
 
 use super::Run;
 use super::tile::Tile;
 use crate::data::pointwise::{binary, cast, from_keys, key_type, rank_keys};
-use crate::data::{Buffer, Source, Vector, split_by_lengths};
+use crate::data::{Buffer, FlatBuilder, Source, Vector, split_by_lengths};
 use crate::{order, simd};
 
 /// Stored values for each segment of a run.
@@ -16,12 +16,16 @@ pub struct Array<'a> {
 
 /// Where the elements that a mask keeps land once the rest are dropped.
 pub struct Kept {
-    over: Elements,
+    domain: DomainId,
+    /// All must hold.
+    masks: Vec<Value>,
     /// Where each segment starts, and where the last one ends.
     pub offsets: Vec<usize>,
     /// How many each tile keeps.
     counts: Vec<usize>,
 }
+
+type Compute<'c, 'a> = dyn Fn(&mut Tile<'_, 'a>) -> Result<Vector<'a>> + Sync + 'c;
 
 impl Kept {
     pub fn len(&self) -> usize {
@@ -32,13 +36,19 @@ impl Kept {
 impl<'a> Run<'a> {
     /// Counts the elements that `over` keeps.
     pub fn kept(&self, over: Elements) -> Result<Kept> {
-        let tiling = self.tiling(over.domain)?;
-        if self.job.program.is_true(over.mask) {
+        self.kept_by(over.domain, &[over.mask])
+    }
+
+    /// Counts the elements at which all `masks` hold.
+    pub fn kept_by(&self, domain: DomainId, masks: &[Value]) -> Result<Kept> {
+        let tiling = self.tiling(domain)?;
+        let masks: Vec<_> = masks.iter().copied().filter(|mask| !self.job.program.is_true(*mask)).collect();
+        if masks.is_empty() {
             let counts = tiling.extents.iter().map(|extent| extent.elements.len()).collect();
-            return Ok(Kept { over, offsets: tiling.offsets.clone(), counts });
+            return Ok(Kept { domain, masks, offsets: tiling.offsets.clone(), counts });
         }
-        let tile_offsets = self.map_tiles(over.domain, |tile| {
-            let mask = tile.get(over.mask)?;
+        let tile_offsets = self.map_tiles(domain, |tile| {
+            let mask = tile.all(&masks)?;
             Ok(match mask.truth() {
                 Some(truth) => tile.offsets.iter().map(|offset| offset * usize::from(truth)).collect(),
                 None => simd::counts_before(mask.values(), &tile.offsets),
@@ -51,7 +61,7 @@ impl<'a> Run<'a> {
             counts.push(local[local.len() - 1]);
             total += local[local.len() - 1];
         }
-        Ok(Kept { over, offsets, counts })
+        Ok(Kept { domain, masks, offsets, counts })
     }
 
     /// `value` at each kept element.
@@ -62,24 +72,31 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Appends `column` at each kept element to `builder`.
+    pub fn compact_into(&self, kept: &Kept, column: Nullable, builder: &mut FlatBuilder) -> Result<()> {
+        let out = builder.grow(&self.compact(kept, column.valid)?, self.job.context)?;
+        self.write_kept(kept, self.job.program[column.value].ty, &|tile| tile.get(column.value), out)
+    }
+
     /// What `compute` gives at each kept element.
-    pub(super) fn compact_with(
-        &self,
-        kept: &Kept,
-        ty: Type,
-        compute: &(dyn Fn(&mut Tile<'_, 'a>) -> Result<Vector<'a>> + Sync),
-    ) -> Result<Vector<'a>> {
-        let Elements { domain, mask } = kept.over;
+    pub(super) fn compact_with(&self, kept: &Kept, ty: Type, compute: &Compute<'_, 'a>) -> Result<Vector<'a>> {
         if let [count] = kept.counts[..] {
-            return Ok(self.map_tiles(domain, |tile| Ok(compute(tile)?.filter(&tile.get(mask)?, count)))?.remove(0));
+            let filtered =
+                self.map_tiles(kept.domain, |tile| Ok(compute(tile)?.filter(&tile.all(&kept.masks)?, count)));
+            return Ok(filtered?.remove(0));
         }
         let mut buffer = Buffer::new(kept.len() * ty.bytes(), self.job.context)?;
-        let parts = split_by_lengths(buffer.values_mut(), kept.counts.iter().map(|count| count * ty.bytes()));
-        self.zip_tiles(domain, parts, |tile, out| {
-            compute(tile)?.write_filtered(&tile.get(mask)?, out);
+        self.write_kept(kept, ty, compute, buffer.values_mut())?;
+        Ok(Vector::owned(ty, buffer))
+    }
+
+    fn write_kept(&self, kept: &Kept, ty: Type, compute: &Compute<'_, 'a>, out: &mut [u8]) -> Result<()> {
+        let parts = split_by_lengths(out, kept.counts.iter().map(|count| count * ty.bytes()));
+        self.zip_tiles(kept.domain, parts, |tile, out| {
+            compute(tile)?.write_filtered(&tile.all(&kept.masks)?, out);
             Ok(())
         })?;
-        Ok(Vector::owned(ty, buffer))
+        Ok(())
     }
 
     pub(super) fn compacted(&self, over: Elements, value: Value) -> Result<Array<'a>> {

@@ -7,6 +7,7 @@ use arrow::array::ArrayRef;
 use rayon::prelude::*;
 use segfuse_ir::{Chunk, ColumnType, Context, Level, Op, Program, Result, Scalar, Value};
 
+use super::tile::offsets_of;
 use super::{Run, cut};
 use crate::data::Column;
 use crate::tuning::{FOLD_RUN, PARALLEL_MIN, PIECES, TILE};
@@ -28,6 +29,8 @@ pub struct Job<'a> {
     pub(super) operands: Vec<Vec<Value>>,
     /// For each select or fold, all that differ from it only in which result they give.
     pub(super) siblings: HashMap<Value, Vec<Value>>,
+    /// The lengths of the domains that no input list bounds, such as ranges, where they are cheap to learn.
+    generated: Vec<(Value, Schedule)>,
     run_weight: usize,
 }
 
@@ -38,6 +41,12 @@ pub struct Piece {
     pub rows: Range<usize>,
     /// How many rows all earlier chunks hold.
     pub chunk_start: usize,
+}
+
+impl Piece {
+    fn split(self, weight: usize, weight_before: impl Fn(usize) -> usize) -> impl Iterator<Item = Self> {
+        cut(self.rows.clone(), weight, weight_before).map(move |rows| Self { rows, ..self })
+    }
 }
 
 /// The instructions that a run evaluates, in order. Element values are left to tiles.
@@ -70,9 +79,13 @@ impl<'a> Job<'a> {
             lists: lists_read(program),
             operands: operands.collect(),
             siblings: siblings(program),
+            generated: Vec::new(),
             run_weight: if has_fold { FOLD_RUN } else { TILE },
         };
         job.pieces = job.cut_pieces();
+        let unbounded = program.domains().filter(|(_, domain)| !matches!(program[domain.bound].op, Op::Span { .. }));
+        job.generated = unbounded.map(|(_, domain)| (domain.len, job.schedule([domain.len]))).collect();
+        job.generated.retain(|(_, schedule)| schedule.0.iter().all(|step| program[*step].op.domain().is_none()));
         Ok(job)
     }
 
@@ -113,9 +126,14 @@ impl<'a> Job<'a> {
         pieces: &'j [Piece],
         schedule: &'j Schedule,
     ) -> impl Iterator<Item = Result<Run<'j>>> {
-        pieces.iter().flat_map(move |piece| self.split(piece.clone(), weight)).map(|rows| {
+        let by_input = pieces.iter().flat_map(move |piece| self.split_by_input(piece.clone(), weight));
+        let by_output = by_input.flat_map(move |piece| match self.split_by_generated(piece, weight) {
+            Ok(parts) => parts.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        });
+        by_output.map(|piece| {
             self.context.proceed()?;
-            Run::new(self, rows).evaluated(schedule)
+            Run::new(self, piece?).evaluated(schedule)
         })
     }
 
@@ -139,18 +157,24 @@ impl<'a> Job<'a> {
             chunk_start += rows;
         }
         let total: usize = chunks.iter().map(|chunk| chunk.rows.len() + self.elements(chunk)).sum();
-        let weight = (total / PIECES).max(1).next_multiple_of(PARALLEL_MIN);
-        chunks.into_iter().flat_map(|chunk| self.split(chunk, weight)).collect()
+        let weight = (total / PIECES).max(1).next_multiple_of(PARALLEL_MIN.max(self.run_weight));
+        chunks.into_iter().flat_map(|chunk| self.split_by_input(chunk, weight)).collect()
     }
 
-    fn split(&self, mut rest: Piece, weight: usize) -> impl Iterator<Item = Piece> {
-        std::iter::from_fn(move || {
-            let Range { start, end } = rest.rows;
-            (start < end).then(|| {
-                rest.rows.start = cut(start, end, weight, |row| self.weight_before(rest.chunk, row));
-                Piece { rows: start..rest.rows.start, ..rest }
-            })
-        })
+    fn split_by_input(&self, piece: Piece, weight: usize) -> impl Iterator<Item = Piece> {
+        let chunk = piece.chunk;
+        piece.split(weight, move |row| self.weight_before(chunk, row))
+    }
+
+    /// Keeps rows that each make a long list out of one run, which would store all those lists at once.
+    fn split_by_generated(&self, piece: Piece, weight: usize) -> Result<Vec<Piece>> {
+        let domains = self.generated.iter().map(|(len, schedule)| {
+            offsets_of(Run::new(self, piece.clone()).evaluated(schedule)?.get(*len).dense().values())
+        });
+        let (domains, first) = (domains.collect::<Result<Vec<_>>>()?, piece.rows.start);
+        Ok(piece
+            .split(weight * domains.len(), |row| domains.iter().map(|offsets| offsets[row - first]).sum())
+            .collect())
     }
 
     /// Rows and elements weigh one each.

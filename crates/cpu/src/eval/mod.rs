@@ -13,23 +13,31 @@ mod reductions;
 mod run;
 mod tile;
 
+use std::ops::Range;
+
 pub use job::{Job, Piece, Schedule};
 pub use run::Run;
 
-/// The end of the longest range from `start`, up to `end`, that weighs at most `budget`; but at least one past
-/// `start`. `weight_before` gives the weight of everything before an index.
-fn cut(start: usize, end: usize, budget: usize, weight_before: impl Fn(usize) -> usize) -> usize {
-    let limit = weight_before(start) + budget;
-    let (mut fits, mut too_far) = (start + 1, end + 1);
-    // Galloping keeps the search near `start`, in offsets that the run is about to read anyway.
-    let mut step = 1;
-    while fits + 1 < too_far {
-        let probe = (fits + step).min(fits.midpoint(too_far));
-        if weight_before(probe) <= limit {
-            (fits, step) = (probe, step * 2);
-        } else {
-            too_far = probe;
+/// Cuts `range` into the longest parts that weigh at most `budget`; what is heavier than that gets a part of its own.
+/// `weight_before` gives the weight of everything before an index.
+fn cut(
+    mut range: Range<usize>,
+    budget: usize,
+    weight_before: impl Fn(usize) -> usize,
+) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let start = range.next()?;
+        let (limit, mut too_far) = (weight_before(start) + budget, range.end + 1);
+        // Galloping keeps the search near `start`, in offsets that are about to be read anyway.
+        let mut step = 1;
+        while range.start + 1 < too_far {
+            let probe = (range.start + step).min(range.start.midpoint(too_far));
+            if weight_before(probe) <= limit {
+                (range.start, step) = (probe, step * 2);
+            } else {
+                too_far = probe;
+            }
         }
-    }
-    fits
+        Some(start..range.start)
+    })
 }

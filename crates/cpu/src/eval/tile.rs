@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
-use segfuse_ir::{DomainId, Error, ErrorKind, Level, Op, Result, Type, Value};
+use segfuse_ir::{Binary, DomainId, Error, ErrorKind, Level, Op, Result, Type, Value};
 
 use super::{Job, Run, cut};
 use crate::data::Vector;
+use crate::data::pointwise::binary;
 use crate::tuning::{PARALLEL_MIN, TILE};
 
 /// Positions must fit the 32 bits that sorts carry them in.
@@ -39,16 +40,13 @@ impl Tiling<'_> {
     pub fn new(job: &Job, lengths: &Vector) -> Result<Self> {
         let offsets = offsets_of(lengths.dense().values())?;
         let mut extents = job.context.allocate(offsets[lengths.len] / TILE + 1)?;
-        let mut first = 0;
-        while first < lengths.len {
-            let segments = first..cut(first, lengths.len, TILE, |segment| offsets[segment]);
-            let (start, end) = (offsets[first], offsets[segments.end]);
+        for segments in cut(0..lengths.len, TILE, |segment| offsets[segment]) {
+            let (start, end) = (offsets[segments.start], offsets[segments.end]);
             extents.extend((0..(end - start).max(1)).step_by(TILE).map(|skipped| Extent {
                 segments: segments.clone(),
                 elements: start + skipped..end.min(start + skipped + TILE),
                 skipped,
             }));
-            first = segments.end;
         }
         job.context.note_strategy(if extents.len() == 1 { "short segments" } else { "long segments" });
         Ok(Self { offsets, extents, shared: Mutex::new(vec![None; job.operands.len()]) })
@@ -60,7 +58,8 @@ impl Tiling<'_> {
     }
 }
 
-fn offsets_of(lengths: &[i64]) -> Result<Vec<usize>> {
+/// Where each segment of these lengths starts, and where the last one ends.
+pub fn offsets_of(lengths: &[i64]) -> Result<Vec<usize>> {
     let too_long = |what: String| Err(Error::new(ErrorKind::Limit, what));
     if let Some(len) = lengths.iter().find(|len| **len as u64 > SEGMENT_MAX as u64) {
         return too_long(format!("a list or group of {len} elements is past the limit of {SEGMENT_MAX}"));
@@ -144,6 +143,12 @@ impl<'a> Tile<'_, 'a> {
             }
         }
         Ok(self.known(value).clone())
+    }
+
+    /// Whether all `masks` hold, for each element.
+    pub fn all(&mut self, masks: &[Value]) -> Result<Vector<'a>> {
+        let everywhere = Vector::integer(Type::Bool, 1, self.len());
+        masks.iter().try_fold(everywhere, |all, mask| Ok(binary(Binary::And, &all, &self.get(*mask)?)))
     }
 
     /// Each element's position in its segment.

@@ -5,5 +5,5 @@ mod shuffle;
 mod table;
 
 pub use packing::Packing;
-pub use shuffle::{Batch, Shuffled, count_into, scatter};
+pub use shuffle::{Batch, Shuffled};
 pub use table::Groups;

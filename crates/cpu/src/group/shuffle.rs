@@ -5,14 +5,13 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, cast_slice_mut};
 use rayon::prelude::*;
 use segfuse_ir::{Level, Result, Type, Value};
 
 use super::table::hashes;
 use super::{Groups, Packing};
 use crate::data::pointwise::map;
-use crate::data::{Buffer, Vector, with_width};
+use crate::data::{Buffer, Vector, count_into, scatter, starts};
 use crate::eval::{Job, Piece};
 use crate::tuning::{BUCKET_BITS_MAX, BUCKET_ROWS, LANES_PER_THREAD, SHUFFLE_RUN};
 
@@ -140,16 +139,17 @@ impl<'a> Shuffled<'a> {
         match self.low_bits {
             Some(0) => words[0].clone(),
             Some(bits) => map(Type::U32, &words[0], move |key: u32| key >> bits),
-            // The middle bits, since the table of groups goes by both ends.
+            // High bits, since the table of groups goes by the low ones.
             None => map(Type::U32, &hashes(words), move |hash: u64| (hash >> 32) as u32 & last),
         }
     }
 
     /// Appends one run to `lane`, sorted by bucket.
     fn deal<'v>(&self, lane: &mut Lane, buckets: &Vector, columns: impl Iterator<Item = Vector<'v>>) -> Result<()> {
-        let mut starts = vec![0; self.buckets + 1];
-        count_into(buckets.values(), &mut starts[1..]);
-        (0..self.buckets).for_each(|bucket| starts[bucket + 1] += starts[bucket]);
+        // One more bucket, which stays empty, starts where the last one ends.
+        let mut counts = vec![0; self.buckets + 1];
+        count_into(buckets.values(), &mut counts);
+        let starts = starts(&counts);
         for (buffer, column) in lane.columns.iter_mut().zip(columns) {
             let out = buffer.grow(column.len * column.ty.bytes(), self.job.context)?;
             scatter(&column, buckets.values(), &mut starts.clone(), out);
@@ -195,22 +195,4 @@ impl Batch<'_> {
             }
         })
     }
-}
-
-/// Adds to `counts` how often each number occurs.
-pub fn count_into(numbers: &[u32], counts: &mut [u32]) {
-    numbers.iter().for_each(|number| counts[*number as usize] += 1);
-}
-
-/// Writes each value at the cursor that its number names, and advances that cursor.
-pub fn scatter(values: &Vector, numbers: &[u32], cursors: &mut [u32], out: &mut [u8]) {
-    fn typed<T: Pod>(values: &[T], numbers: &[u32], cursors: &mut [u32], out: &mut [T]) {
-        for (value, number) in values.iter().zip(numbers) {
-            let cursor = &mut cursors[*number as usize];
-            let at = *cursor;
-            *cursor = at + 1;
-            out[at as usize] = *value;
-        }
-    }
-    with_width!(values.ty, T => typed::<T>(values.dense().values(), numbers, cursors, cast_slice_mut(out)))
 }

@@ -1,7 +1,5 @@
 //! Numbers the groups of packed keys.
 
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use segfuse_ir::{Context, Error, ErrorKind, Result, Type};
 
 use crate::data::Vector;
@@ -11,49 +9,30 @@ use crate::data::pointwise::{cast, map, zip};
 pub enum Groups {
     /// The keys from `first` on, whether they occur or not. They differ only in their low `bits`.
     Dense { first: u32, bits: u32 },
-    /// The keys seen so far: `width` words for each.
-    Hashed { numbers: HashTable<u32>, words: Vec<u64>, width: usize },
+    /// The keys seen so far.
+    Hashed(HashTable),
 }
 
 impl Groups {
+    /// No groups yet, of keys of `width` words.
     pub fn hashed(width: usize) -> Self {
-        Self::Hashed { numbers: HashTable::new(), words: Vec::new(), width }
+        Self::Hashed(HashTable { slots: Vec::new(), words: Vec::new(), width })
     }
 
     pub fn len(&self) -> usize {
         match self {
             Self::Dense { bits, .. } => 1 << bits,
-            Self::Hashed { numbers, .. } => numbers.len(),
+            Self::Hashed(table) => table.len(),
         }
     }
 
     /// The `U32` number of each row's group.
     pub fn number<'a>(&mut self, keys: &[Vector<'a>], context: &Context) -> Result<Vector<'a>> {
-        let (numbers, words, width) = match self {
-            &mut Self::Dense { first: 0, .. } => return Ok(keys[0].clone()),
-            &mut Self::Dense { first, .. } => return Ok(map(Type::U32, &keys[0], move |key: u32| key - first)),
-            Self::Hashed { numbers, words, width } => (numbers, words, *width),
-        };
-        let keys: Vec<_> = keys.iter().map(|key| cast(Type::U64, key)).collect();
-        let (hashes, len) = (hashes(&keys), keys[0].len);
-        let keys: Vec<&[u64]> = keys.iter().map(Vector::values).collect();
-        if numbers.len() + len > u32::MAX as usize {
-            return Err(Error::new(ErrorKind::Limit, format!("a table of groups is past the limit of {}", u32::MAX)));
+        match *self {
+            Self::Dense { first: 0, .. } => Ok(keys[0].clone()),
+            Self::Dense { first, .. } => Ok(map(Type::U32, &keys[0], move |key: u32| key - first)),
+            Self::Hashed(ref mut table) => table.number(keys, context),
         }
-        context.reserve(words, len * width)?;
-        let number = |(row, hash): (usize, &u64)| {
-            let words_of = |number: &u32| &words[*number as usize * width..][..width];
-            let is_equal = |number: &u32| words_of(number).iter().zip(&keys).all(|(word, key)| *word == key[row]);
-            let next = numbers.len() as u32;
-            match numbers.entry(*hash, is_equal, |number| words_of(number).iter().copied().fold(SEED, mix)) {
-                Entry::Occupied(entry) => *entry.get(),
-                Entry::Vacant(entry) => {
-                    words.extend(keys.iter().map(|key| key[row]));
-                    *entry.insert(next).get()
-                }
-            }
-        };
-        Ok(Vector::collect(Type::U32, hashes.values().iter().enumerate().map(number)))
     }
 
     /// The words of each group.
@@ -62,11 +41,79 @@ impl Groups {
             Self::Dense { first, .. } => {
                 vec![Vector::collect(Type::U32, (0..self.len()).map(|low| first + low as u32))]
             }
-            Self::Hashed { words, width, .. } => {
+            Self::Hashed(HashTable { words, width, .. }) => {
                 (0..*width).map(|word| Vector::collect(Type::U64, words.chunks(*width).map(|row| row[word]))).collect()
             }
         }
     }
+}
+
+/// Linear probing. Room is made for a whole vector of rows at once, which leaves the inner loop no growing to do
+/// and few collisions.
+pub struct HashTable {
+    /// A group's number plus one, or zero.
+    slots: Vec<u32>,
+    /// The key of each group.
+    words: Vec<u64>,
+    width: usize,
+}
+
+impl HashTable {
+    fn len(&self) -> usize {
+        self.words.len() / self.width
+    }
+
+    fn number(&mut self, keys: &[Vector], context: &Context) -> Result<Vector<'static>> {
+        let keys: Vec<_> = keys.iter().map(|key| cast(Type::U64, key)).collect();
+        let hashes = hashes(&keys);
+        self.reserve(hashes.len, context)?;
+        let keys: Vec<&[u64]> = keys.iter().map(Vector::values).collect();
+        Ok(Vector::build(Type::U32, hashes.len, |numbers| match keys[..] {
+            // Compiled on its own, the usual key loses its loops over words.
+            [only] => self.probe(&[only], hashes.values(), numbers),
+            _ => self.probe(&keys, hashes.values(), numbers),
+        }))
+    }
+
+    #[inline(always)]
+    fn probe(&mut self, keys: &[&[u64]], hashes: &[u64], numbers: &mut [u32]) {
+        let (slots, words, width) = (self.slots.as_mut_slice(), &mut self.words, keys.len());
+        for (row, (hash, number)) in hashes.iter().zip(numbers).enumerate() {
+            let is_equal = |number: usize| words[number * width..][..width].iter().zip(keys).all(|(a, b)| *a == b[row]);
+            let slot = find(slots, *hash, is_equal);
+            if *slot == 0 {
+                keys.iter().for_each(|key| words.push(key[row]));
+                *slot = (words.len() / width) as u32;
+            }
+            *number = *slot - 1;
+        }
+    }
+
+    /// Makes room for `more` groups, with half of the slots still empty.
+    fn reserve(&mut self, more: usize, context: &Context) -> Result<()> {
+        let groups = self.len() + more;
+        if groups >= u32::MAX as usize {
+            return Err(Error::new(ErrorKind::Limit, format!("a table of groups is past the limit of {}", u32::MAX)));
+        }
+        if 2 * groups > self.slots.len() {
+            self.slots = context.zeroed((2 * groups).next_power_of_two())?;
+            for (key, number) in self.words.chunks(self.width).zip(1..) {
+                *find(&mut self.slots, key.iter().copied().fold(SEED, mix), |_| false) = number;
+            }
+        }
+        context.reserve(&mut self.words, more * self.width)
+    }
+}
+
+/// The first slot from `hash` on that is empty, or holds a number that `is_equal` accepts.
+#[inline(always)]
+fn find(slots: &mut [u32], hash: u64, is_equal: impl Fn(usize) -> bool) -> &mut u32 {
+    let mask = slots.len() - 1;
+    let mut slot = hash as usize & mask;
+    while slots[slot] != 0 && !is_equal(slots[slot] as usize - 1) {
+        slot = (slot + 1) & mask;
+    }
+    &mut slots[slot]
 }
 
 const SEED: u64 = 0x243f_6a88_85a3_08d3;
@@ -77,8 +124,10 @@ pub fn hashes(keys: &[Vector]) -> Vector<'static> {
     keys.iter().fold(seeds, |hashes, key| zip(Type::U64, &hashes, &cast(Type::U64, key), mix))
 }
 
-/// A folded multiplication: every bit of the word reaches both ends of the hash.
+/// Two rounds of multiplying and folding, which vectorise. After one, evenly spaced keys can still crowd together.
+#[inline(always)]
 fn mix(hash: u64, word: u64) -> u64 {
-    let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
+    let round = |bits: u64| (bits ^ bits >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    let mixed = round(round(hash ^ word));
+    mixed ^ mixed >> 32
 }

@@ -8,7 +8,7 @@ use bytemuck::cast_slice_mut;
 use segfuse_ir::{Context, Program, Reducer, Reduction, Result, Scalar, Type, Value};
 
 use self::state::{All, CoMoment, Count, FloatSum, IntegerSum, Max, Min, Point, Product, State};
-use crate::data::{Vector, pointwise, with_type};
+use crate::data::{Vector, for_each_numbered, pointwise, with_type};
 use crate::simd::vectorized;
 
 /// The states of one reduction for any number of segments or groups. `items` come from [`reduction_items`].
@@ -93,10 +93,7 @@ impl<S: State> States for Table<S> {
 
     fn add_scattered(&mut self, groups: &[u32], items: &Vector) {
         let states = self.states.as_mut_slice();
-        for (group, item) in groups.iter().zip(items.values()) {
-            let state = &mut states[*group as usize];
-            *state = state.merge(S::of(*item));
-        }
+        for_each_numbered(groups, items.values(), |group, item| states[group] = states[group].merge(S::of(item)));
     }
 
     fn merge(&mut self, other: &dyn States, targets: &mut dyn Iterator<Item = usize>) {

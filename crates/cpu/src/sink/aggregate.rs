@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use segfuse_ir::{Chunk, Nullable, Reduction, Result, Type, Value};
 
 use super::{append_parts, builders};
-use crate::data::{FlatBuilder, Vector};
+use crate::data::{FlatBuilder, Vector, for_each_numbered};
 use crate::eval::Job;
 use crate::group::{Groups, Packing, Shuffled};
 use crate::reduce::{States, reduction_items, states_of};
@@ -105,7 +105,7 @@ impl Aggregation<'_> {
     fn add_rows<'v>(&self, table: &mut Table, words: &[Vector], read: impl Fn(Value) -> Vector<'v>) -> Result<()> {
         let numbers = self.number(table, words)?;
         let (numbers, present) = (numbers.values::<u32>(), table.present.as_mut_slice());
-        numbers.iter().for_each(|number| present[*number as usize] = 1);
+        for_each_numbered(numbers, numbers, |number, _| present[number] = 1);
         for (states, reduction) in table.states.iter_mut().zip(self.reductions) {
             states.add_scattered(numbers, &reduction_items(self.job.program, *reduction, |value| Ok(read(value)))?);
         }

@@ -1,11 +1,13 @@
 //! A row for each group, with lists of its values.
 
+use arrow::buffer::ScalarBuffer;
 use segfuse_ir::{Chunk, Error, ErrorKind, Nullable, Result, Type, Value};
 
 use super::{append_parts, builders, parts};
-use crate::data::{Buffer, FlatBuilder, Vector, list_array};
+use crate::data::pointwise::cast;
+use crate::data::{Buffer, FlatBuilder, Vector, count_into, list_array, scatter, starts};
 use crate::eval::Job;
-use crate::group::{Batch, Groups, Packing, Shuffled, count_into, scatter};
+use crate::group::{Batch, Groups, Packing, Shuffled};
 
 pub fn run(job: &Job, keep: Value, keys: &[Nullable], payloads: &[Nullable]) -> Result<Vec<Chunk>> {
     let packing = Packing::of_nullables(job, keys)?;
@@ -43,6 +45,10 @@ impl Writer<'_> {
         let rows = u32::try_from(batches.iter().map(|batch| batch.len).sum::<usize>());
         let rows =
             rows.map_err(|_| Error::new(ErrorKind::Limit, format!("a group is past the limit of {} rows", u32::MAX)))?;
+        let numbers = match groups.len() {
+            1 => Vec::new(),
+            _ => batches.iter().map(|batch| groups.number(&batch.words(), context)).collect::<Result<_>>()?,
+        };
         if groups.len() == 1 {
             for batch in batches {
                 let values: Vec<_> = parts(self.payloads).map(|part| batch.get(part)).collect();
@@ -51,9 +57,7 @@ impl Writer<'_> {
             return self.add_groups(&groups, &[rows]);
         }
 
-        let numbers = batches.iter().map(|batch| groups.number(&batch.words(), context)).collect::<Result<Vec<_>>>()?;
-        let mut counts = context.allocate(groups.len())?;
-        counts.resize(groups.len(), 0);
+        let mut counts = context.zeroed(groups.len())?;
         numbers.iter().for_each(|numbers| count_into(numbers.values(), &mut counts));
         let grouped = |part: Value| {
             if job.program.is_true(part) {
@@ -72,15 +76,15 @@ impl Writer<'_> {
 
     /// Adds a row for each group that is not empty.
     fn add_groups(&mut self, groups: &Groups, counts: &[u32]) -> Result<()> {
-        let counts_vector = Vector::borrowed(Type::U32, bytemuck::cast_slice(counts));
-        let present = crate::data::pointwise::cast(Type::Bool, &counts_vector);
+        let counts = Vector::borrowed(Type::U32, bytemuck::cast_slice(counts));
+        let present = cast(Type::Bool, &counts);
         let len = present.count();
         let words: Vec<_> = groups.keys().iter().map(|word| word.filter(&present, len)).collect();
         append_parts(self.job, &mut self.keys, &self.packing.unpack(&words))?;
 
         let mut end = self.offsets[self.offsets.len() - 1];
         self.job.context.reserve(&mut self.offsets, len)?;
-        self.offsets.extend(counts_vector.filter(&present, len).values::<u32>().iter().map(|count| {
+        self.offsets.extend(counts.filter(&present, len).values::<u32>().iter().map(|count| {
             end += i64::from(*count);
             end
         }));
@@ -88,17 +92,8 @@ impl Writer<'_> {
     }
 
     fn finish(self) -> Result<Chunk> {
-        let (rows, offsets) = (self.offsets.len() - 1, arrow::buffer::ScalarBuffer::from(self.offsets));
+        let (rows, offsets) = (self.offsets.len() - 1, ScalarBuffer::from(self.offsets));
         let lists = self.items.into_iter().map(|items| Ok(list_array(offsets.clone(), items.finish()?, None)));
         Ok(Chunk { rows, columns: self.keys.into_iter().map(FlatBuilder::finish).chain(lists).collect::<Result<_>>()? })
     }
-}
-
-fn starts(counts: &[u32]) -> Vec<u32> {
-    let mut end = 0;
-    let starts = counts.iter().map(|count| {
-        end += count;
-        end - count
-    });
-    starts.collect()
 }

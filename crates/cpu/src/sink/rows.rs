@@ -1,47 +1,40 @@
 //! A row for each kept segment or element. Each piece of the input becomes one chunk.
 
-use std::ops::Range;
 use std::slice;
 
-use arrow::array::{ArrayRef, NullBufferBuilder, UInt64Array};
+use arrow::array::{ArrayRef, NullBufferBuilder};
 use arrow::compute::take;
 use rayon::prelude::*;
-use segfuse_ir::{Chunk, Elements, Error, Nullable, Output, Result, Sink, Value};
+use segfuse_ir::{Chunk, Elements, Error, Nullable, Output, Result, Sink, Type, Value};
 
-use crate::data::{FlatBuilder, Vector, list_array, null_buffer, to_large_list};
+use crate::data::{Buffer, FlatBuilder, Vector, append_validity, flat_array, list_array, to_large_list};
 use crate::eval::{Job, Piece, Run, Schedule};
 
 pub fn segments(job: &Job, keep: Value, outputs: &[Output]) -> Result<Vec<Chunk>> {
     let schedule = schedule(job, keep, &Sink::Rows(outputs.to_vec()));
-    write_pieces(job, &schedule, outputs, |run, writer| {
-        let (keep, count) = (run.get(keep), run.get(keep).count());
-        let repeats = keep.dense();
-        writer.repeat_rows(run, count, repeats.values::<u8>().iter().map(|kept| usize::from(*kept)))?;
-        for column in &mut writer.columns {
-            match column {
-                Column::Carried(_) => {}
-                Column::Flat(Nullable { value, valid }, builder) => {
-                    let [values, valid] = [*value, *valid].map(|part| run.get(part).filter(keep, count));
-                    builder.append(&values, &valid, job.context)?;
-                }
-                Column::List(lists) => lists.append(job, run, &repeats, count)?,
+    write_pieces(job, &schedule, outputs, !job.program.is_true(keep), |run, writer| {
+        let (mask, count) = (run.get(keep), run.get(keep).count());
+        writer.add_rows(run, count, |rows, out| rows.write_filtered(mask, out))?;
+        writer.columns.iter_mut().try_for_each(|column| match column {
+            Column::Carried(_) => Ok(()),
+            Column::Flat(column, builder) => {
+                let out = builder.grow(&run.get(column.valid).filter(mask, count), job.context);
+                out.map(|out| run.get(column.value).write_filtered(mask, out))
             }
-        }
-        Ok(())
+            Column::List(lists) => lists.append(job, run, keep, count),
+        })
     })
 }
 
 pub fn elements(job: &Job, keep: Value, over: Elements, outputs: &[Output]) -> Result<Vec<Chunk>> {
     let schedule = schedule(job, keep, &Sink::Unnest { over, columns: outputs.to_vec() });
-    write_pieces(job, &schedule, outputs, |run, writer| {
+    write_pieces(job, &schedule, outputs, true, |run, writer| {
         let kept = run.kept(over)?;
-        writer.repeat_rows(run, kept.len(), kept.offsets.windows(2).map(|pair| pair[1] - pair[0]))?;
-        for column in &mut writer.columns {
-            if let Column::Flat(Nullable { value, valid }, builder) = column {
-                builder.append(&run.compact(&kept, *value)?, &run.compact(&kept, *valid)?, job.context)?;
-            }
-        }
-        Ok(())
+        writer.add_rows(run, kept.len(), |rows, out| rows.write_spread(&kept.offsets, out))?;
+        writer.columns.iter_mut().try_for_each(|column| match column {
+            Column::Flat(column, builder) => run.compact_into(&kept, *column, builder),
+            _ => Ok(()),
+        })
     })
 }
 
@@ -50,14 +43,18 @@ fn schedule(job: &Job, keep: Value, sink: &Sink) -> Schedule {
     job.schedule(values.into_iter().chain(domains.into_iter().map(|domain| job.program[domain].len)).chain([keep]))
 }
 
+/// Calls `write` for each run. Unless `rows_move`, it must give one row for each segment.
 fn write_pieces(
     job: &Job,
     schedule: &Schedule,
     outputs: &[Output],
+    rows_move: bool,
     write: impl Fn(&Run, &mut Writer) -> Result<()> + Sync,
 ) -> Result<Vec<Chunk>> {
+    let needs_origins = rows_move && outputs.iter().any(|output| matches!(output, Output::Carried(_)));
     let chunks = job.pieces.par_iter().with_max_len(1).map(|piece| {
-        let mut writer = Writer::new(job, piece, outputs)?;
+        let columns = outputs.iter().map(|output| Column::new(job, piece, *output)).collect::<Result<_>>()?;
+        let mut writer = Writer { job, piece, rows: 0, origins: needs_origins.then(Buffer::default), columns };
         job.runs(slice::from_ref(piece), schedule).try_for_each(|run| write(&run?, &mut writer))?;
         writer.finish()
     });
@@ -69,9 +66,39 @@ struct Writer<'a> {
     job: &'a Job<'a>,
     piece: &'a Piece,
     rows: usize,
-    /// For each result row, its row in the piece; if any column is carried.
-    origins: Option<Vec<u64>>,
+    /// For each result row, its `U64` row in the piece; if carried columns need that.
+    origins: Option<Buffer>,
     columns: Vec<Column>,
+}
+
+impl Writer<'_> {
+    /// Adds `count` rows. `place` is given the numbers of the run's segments, and writes the one of each row.
+    fn add_rows(&mut self, run: &Run, count: usize, place: impl FnOnce(&Vector, &mut [u8])) -> Result<()> {
+        self.rows += count;
+        if let Some(origins) = &mut self.origins {
+            let numbers = run.piece.rows.clone().map(|row| (row - self.piece.rows.start) as u64);
+            place(&Vector::collect(Type::U64, numbers), origins.grow(count * size_of::<u64>(), self.job.context)?);
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Chunk> {
+        let Piece { chunk, rows, .. } = self.piece;
+        let origins = self.origins.map(|origins| flat_array(Type::U64, origins, None)).transpose()?;
+        let columns = self.columns.into_iter().map(|column| match column {
+            Column::Carried(column) => {
+                let array = self.job.input[*chunk].columns[column].slice(rows.start, rows.len());
+                let array = to_large_list(&array, self.job.context)?;
+                match &origins {
+                    Some(origins) => take(&array, origins, None).map_err(Error::internal),
+                    None => Ok(array),
+                }
+            }
+            Column::Flat(_, builder) => builder.finish(),
+            Column::List(lists) => lists.finish(),
+        });
+        Ok(Chunk { rows: self.rows, columns: columns.collect::<Result<_>>()? })
+    }
 }
 
 enum Column {
@@ -80,51 +107,17 @@ enum Column {
     List(Lists),
 }
 
-impl<'a> Writer<'a> {
-    fn new(job: &'a Job<'a>, piece: &'a Piece, outputs: &[Output]) -> Result<Self> {
+impl Column {
+    fn new(job: &Job, piece: &Piece, output: Output) -> Result<Self> {
         let builder = |column: Nullable, len| FlatBuilder::new(job.program[column.value].ty, len, job.context);
-        let columns = outputs.iter().map(|output| {
-            Ok(match *output {
-                Output::Carried(column) => Column::Carried(column),
-                Output::Flat(column) => Column::Flat(column, builder(column, piece.rows.len())?),
-                Output::List { over, item, valid } => {
-                    let (items, nulls) = (builder(item, job.elements(piece))?, NullBufferBuilder::new(0));
-                    Column::List(Lists { over, item, valid, offsets: vec![0], items, nulls })
-                }
-            })
-        });
-        let origins = outputs.iter().any(|output| matches!(output, Output::Carried(_))).then(Vec::new);
-        Ok(Self { job, piece, rows: 0, origins, columns: columns.collect::<Result<_>>()? })
-    }
-
-    /// Notes how many result rows each segment of `run` gives: `total` in all.
-    fn repeat_rows(&mut self, run: &Run, total: usize, repeats: impl Iterator<Item = usize>) -> Result<()> {
-        self.rows += total;
-        if let Some(origins) = &mut self.origins {
-            self.job.context.reserve(origins, total)?;
-            for (row, count) in (run.piece.rows.start - self.piece.rows.start..).zip(repeats) {
-                origins.extend(std::iter::repeat_n(row as u64, count));
+        Ok(match output {
+            Output::Carried(column) => Self::Carried(column),
+            Output::Flat(column) => Self::Flat(column, builder(column, piece.rows.len())?),
+            Output::List { over, item, valid } => {
+                let (items, nulls) = (builder(item, job.elements(piece))?, NullBufferBuilder::new(0));
+                Self::List(Lists { over, item, valid, offsets: vec![0], items, nulls })
             }
-        }
-        Ok(())
-    }
-
-    fn finish(self) -> Result<Chunk> {
-        let Piece { chunk, rows, .. } = self.piece;
-        let origins = self.origins.filter(|origins| !origins.iter().copied().eq(0..rows.len() as u64));
-        let origins = origins.map(UInt64Array::from);
-        let columns = self.columns.into_iter().map(|column| match column {
-            Column::Carried(column) => {
-                let array = self.job.input[*chunk].columns[column].slice(rows.start, rows.len());
-                let array = to_large_list(&array, self.job.context)?;
-                origins
-                    .as_ref()
-                    .map_or(Ok(array.clone()), |origins| take(&array, origins, None).map_err(Error::internal))
-            }
-            Column::Flat(_, builder) => builder.finish(),
-            Column::List(lists) => lists.finish(),
-        });
-        Ok(Chunk { rows: self.rows, columns: columns.collect::<Result<_>>()? })
+        })
     }
 }
 
@@ -139,34 +132,19 @@ struct Lists {
 }
 
 impl Lists {
-    /// Appends the lists of the `count` segments where the stored booleans `keep` hold.
-    fn append(&mut self, job: &Job, run: &Run, keep: &Vector, count: usize) -> Result<()> {
-        let kept = run.kept(self.over)?;
-        let (values, valid) = (run.compact(&kept, self.item.value)?, run.compact(&kept, self.item.valid)?);
+    /// Appends the lists of the `count` segments where `keep` holds.
+    fn append(&mut self, job: &Job, run: &Run, keep: Value, count: usize) -> Result<()> {
+        let kept = run.kept_by(self.over.domain, &[self.over.mask, keep])?;
+        run.compact_into(&kept, self.item, &mut self.items)?;
+        let base = self.offsets[self.offsets.len() - 1];
+        let ends = Vector::collect(Type::I64, kept.offsets[1..].iter().map(|end| base + *end as i64));
         job.context.reserve(&mut self.offsets, count)?;
-        for Range { start: first, end: last } in stretches(keep.values()) {
-            let (start, base) = (kept.offsets[first], self.offsets[self.offsets.len() - 1]);
-            self.offsets.extend(kept.offsets[first + 1..=last].iter().map(|end| base + (end - start) as i64));
-            let elements = start..kept.offsets[last];
-            self.items.append(&values.slice(elements.clone()), &valid.slice(elements), job.context)?;
-        }
-        match null_buffer(&run.get(self.valid).filter(keep, count)) {
-            Some(nulls) => self.nulls.append_buffer(&nulls),
-            None => self.nulls.append_n_non_nulls(count),
-        }
+        self.offsets.extend_from_slice(ends.filter(run.get(keep), count).values());
+        append_validity(&mut self.nulls, &run.get(self.valid).filter(run.get(keep), count));
         Ok(())
     }
 
     fn finish(mut self) -> Result<ArrayRef> {
         Ok(list_array(self.offsets.into(), self.items.finish()?, self.nulls.finish()))
     }
-}
-
-/// The longest ranges in which `mask` holds.
-fn stretches(mask: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let mut end = 0;
-    mask.chunk_by(|a, b| a == b).filter_map(move |stretch| {
-        end += stretch.len();
-        (stretch[0] != 0).then(|| end - stretch.len()..end)
-    })
 }

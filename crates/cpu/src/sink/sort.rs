@@ -33,20 +33,22 @@ pub fn run(
     let packing = Packing::new(job, keys)?;
     let top = (wanted.end < job.rows() / 2).then_some(wanted.end.max(1));
     job.context.note_strategy(if top.is_some() { "top rows" } else { "full sort" });
-    let mut candidates = candidates(job, keep, &packing, top)?;
+    // Where every row is a candidate, its index is its number.
+    let numbered = top.is_some() || !job.program.is_true(keep);
+    let mut words = candidates(job, keep, &packing, top, numbered)?;
+    let mut rows = words.pop_if(|_| numbered);
 
     // Stable sorts, from the least significant word to the most.
-    while let [.., word, _] = &candidates[..] {
-        let last = candidates.len() - 2;
-        let order = stable_order(word.values(), packing.bits[last], job.context)?;
-        candidates.remove(last);
-        for column in &mut candidates {
-            *column = fill::<u64>(order.len() / 8, job.context, |index| {
-                column.values::<u64>()[order.values::<u64>()[index] as usize]
-            })?;
+    while let Some(word) = words.pop() {
+        let order = stable_order(word.values(), packing.bits[words.len()], job.context)?;
+        let indices = order.values::<u64>();
+        for column in words.iter_mut().chain(&mut rows) {
+            let values = column.values::<u64>();
+            *column = fill(indices.len(), job.context, |index| values[indices[index] as usize])?;
         }
+        rows.get_or_insert(order);
     }
-    let rows = candidates[0].values::<u64>();
+    let rows = rows.as_ref().map_or(&[][..], Buffer::values::<u64>);
     gather(job, columns, &rows[wanted.start.min(rows.len())..wanted.end.min(rows.len())])
 }
 
@@ -62,10 +64,10 @@ fn slice(chunks: Vec<Chunk>, wanted: Range<usize>) -> Vec<Chunk> {
     slices.collect()
 }
 
-/// The key words and then the numbers of the kept rows, in order, as `u64`s. With `top`, most rows that cannot be
-/// among that many first are left out.
-fn candidates(job: &Job, keep: Value, packing: &Packing, top: Option<usize>) -> Result<Vec<Buffer>> {
-    let (context, width) = (job.context, packing.bits.len() + 1);
+/// The key words of the kept rows, and if `numbered` then their numbers, in order, as `u64`s. With `top`, most rows
+/// that cannot be among that many first are left out.
+fn candidates(job: &Job, keep: Value, packing: &Packing, top: Option<usize>, numbered: bool) -> Result<Vec<Buffer>> {
+    let (context, width) = (job.context, packing.bits.len() + usize::from(numbered));
     let schedule = job.schedule(packing.keys().chain([keep]));
     let lanes = job.map_lanes(rayon::current_num_threads() * LANES_PER_THREAD, |pieces| {
         let mut lane = Candidates::new(width, top);
@@ -74,7 +76,7 @@ fn candidates(job: &Job, keep: Value, packing: &Packing, top: Option<usize>) -> 
             let mut columns: Vec<_> = packing.pack(&run).iter().map(|word| cast(Type::U64, word)).collect();
             let mask = binary(Binary::And, run.get(keep), &lane.contends(&columns[0]));
             if mask.count() > 0 {
-                columns.push(run.row_numbers());
+                columns.extend(numbered.then(|| run.row_numbers()));
                 lane.add(&columns, &mask, context)?;
                 lane.prune(context)?;
             }
