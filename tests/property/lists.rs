@@ -148,6 +148,11 @@ impl Lists {
         self.then("list_sort(list_distinct($))", self.ty, |list, _| naive::distinct(list))
     }
 
+    pub fn followed_by(&self, other: &Self) -> Self {
+        let rows = self.rows.iter().zip(&other.rows).map(|(a, b)| Some(a.iter().chain(b).flatten().cloned().collect()));
+        Self { sql: format!("list_concat({}, {})", self.sql, other.sql), ty: self.ty, rows: rows.collect() }
+    }
+
     pub fn running_sums(&self) -> Self {
         let step = |total: &mut Value, x: &Value| {
             *total = naive::add(total, x);
@@ -209,13 +214,7 @@ impl Lists {
             (19, Some(table)) => self.transform("xs[i + k]", table.shape.ty, |_, i, row| {
                 table.xs[row].as_ref().map_or(Null, |xs| naive::element(xs, i + table.k[row]))
             }),
-            (20, Some(table)) if self.ty == table.shape.ty => {
-                let join = |(a, b): (&Option<Vec<Value>>, &Option<Vec<Value>>)| {
-                    Some(a.iter().chain(b).flatten().cloned().collect())
-                };
-                let rows = self.rows.iter().zip(&table.xs).map(join).collect();
-                Self { sql: format!("list_concat({}, xs)", self.sql), ty: self.ty, rows }
-            }
+            (20, Some(table)) if self.ty == table.shape.ty => self.followed_by(&Self::of(table)),
             _ => return None,
         };
         assert!(next.items().all(|value| next.ty.holds(value)), "{} overflows", next.sql);
@@ -229,6 +228,11 @@ impl Lists {
 
     pub fn whole(&self) -> Column {
         self.each("$", 0.0, |list| List(list.to_vec()))
+    }
+
+    pub fn unnested(&self) -> Column {
+        let values = self.rows.iter().flatten().flatten().cloned().collect();
+        Column { sql: format!("unnest({})", self.sql), values, tolerance: 0.0 }
     }
 
     pub fn aggregate(&self, aggregate: &Aggregate) -> Column {

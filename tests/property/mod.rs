@@ -53,6 +53,9 @@ fn random_lists(rng: &mut StdRng) -> Case {
         |lists, steps, rng: &mut StdRng| (0..steps).fold(lists, |lists: Lists, _| lists.random_step(Some(&table), rng));
     // The columns share their first steps, as real queries do.
     let stem = chain(Lists::of(&table), rng.random_range(0..3), rng);
+    if rng.random_bool(0.1) {
+        return Case::of_each_row(vec![chain(stem, 1, rng).unnested()], table.batches);
+    }
     let mut columns: Vec<_> =
         (0..2).map(|_| chain(stem.clone(), rng.random_range(0..3), rng).random_ending(rng)).collect();
     let filtered = rng.random_bool(0.3);
@@ -71,6 +74,10 @@ fn random_groups(rng: &mut StdRng) -> Case {
 }
 
 impl Case {
+    fn of_each_row(columns: Vec<Column>, batches: Vec<RecordBatch>) -> Self {
+        Self { batches, columns, clauses: String::new() }
+    }
+
     fn grouped(groups: Groups, columns: Vec<Column>) -> Self {
         let clauses = groups.clauses();
         Self { batches: groups.batches, columns: groups.keys.into_iter().chain(columns).collect(), clauses }

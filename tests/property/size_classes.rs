@@ -32,7 +32,7 @@ type MakeCase = Arc<dyn Fn(&mut StdRng) -> Case + Send + Sync>;
 type Program = fn(&Lists, &Value) -> Vec<Column>;
 
 /// Between them, every primitive that works on a list's elements.
-const PROGRAMS: [(&str, Program); 6] = [
+const PROGRAMS: [(&str, Program); 8] = [
     ("select", |xs, bound| {
         let of = |lists: &Lists, name| lists.aggregate(&Aggregate::named(name, 93));
         vec![of(&xs.compared(ABOVE, bound), "median"), of(xs, "quantile_disc"), of(xs, "sum"), of(xs, "min")]
@@ -40,6 +40,8 @@ const PROGRAMS: [(&str, Program); 6] = [
     ("sort", |xs, _| vec![xs.sorted(Direction::UP).whole()]),
     ("sort_with_payload", |xs, _| vec![xs.graded(Direction { descending: true, nulls_first: true }).whole()]),
     ("compact_and_scan", |xs, bound| vec![xs.compared(ABOVE, bound).whole(), xs.running_sums().whole()]),
+    ("positions", |xs, bound| vec![xs.compared(ABOVE, bound).sliced(2, -2).followed_by(xs).whole()]),
+    ("unnest", |xs, bound| vec![xs.compared(ABOVE, bound).unnested()]),
     ("phases", |xs, _| {
         let above = xs.compared_with_own(ABOVE, "median").aggregate(&Aggregate::named("median", 50));
         vec![
@@ -50,6 +52,10 @@ const PROGRAMS: [(&str, Program); 6] = [
     }),
     ("runs_and_fold", |xs, bound| vec![xs.distinct().whole(), xs.folded(bound)]),
 ];
+
+/// Lengths at which other engines have read past the end, or sorted a negative NaN first.
+const TRAPS: [(&str, &[usize]); 4] =
+    [("last_is_empty", &[3, 0]), ("all_are_empty", &[0, 0, 0]), ("no_rows", &[]), ("nans", &[5, 41, 4001])];
 
 /// A name, the keys, the number of groups, the rows of each, and the strategies that a median must take.
 const GROUPINGS: [(&str, Keys, usize, usize, &[&str]); 7] = [
@@ -79,17 +85,17 @@ pub fn trials() -> Vec<Trial> {
                         |(_, lengths): &(_, &[usize])| lengths.repeat((4000 / lengths.iter().sum::<usize>()).max(1));
                     let mut lengths: Vec<_> = classes.iter().flat_map(repeated).collect();
                     lengths.shuffle(rng);
-                    let table = Table::new(Shape { ty, spread, lengths, null_items, null_lists: null_items }, rng);
-                    let xs = Lists::of(&table);
-                    Case {
-                        columns: program(&xs, &Spread::Narrow.draw(ty, rng)),
-                        batches: table.batches,
-                        clauses: String::new(),
-                    }
+                    listed(Shape { ty, spread, lengths, null_items, null_lists: null_items }, program, rng)
                 };
                 let strategies = classes.iter().map(|(class, _)| *class).collect();
                 add(format!("{name}::{program_name}::{elements}"), strategies, Arc::new(make));
             }
+        }
+    }
+    for (name, lengths) in TRAPS {
+        for (program_name, program) in &PROGRAMS[..2] {
+            let make = move |rng: &mut StdRng| listed(doubles(lengths.repeat(10)), *program, rng);
+            add(format!("traps::{name}::{program_name}"), vec![], Arc::new(make));
         }
     }
     for (name, keys, groups, rows, strategies) in GROUPINGS {
@@ -118,12 +124,17 @@ fn check(case: &Case, backend: Backend, strategies: &[&str]) {
     assert_eq!(missing.collect::<Vec<_>>(), [] as [&&str; 0], "strategies missing from {ran:?}");
 }
 
-fn doubles(lengths: Vec<usize>, rng: &mut StdRng) -> Table {
-    Table::new(Shape { ty: Type::Double, spread: Spread::Extreme, lengths, null_items: 0.1, null_lists: 0.0 }, rng)
+fn doubles(lengths: Vec<usize>) -> Shape {
+    Shape { ty: Type::Double, spread: Spread::Extreme, lengths, null_items: 0.1, null_lists: 0.0 }
+}
+
+fn listed(shape: Shape, program: Program, rng: &mut StdRng) -> Case {
+    let table = Table::new(shape, rng);
+    Case::of_each_row(program(&Lists::of(&table), &Spread::Narrow.draw(table.shape.ty, rng)), table.batches)
 }
 
 fn grouped(keys: Keys, lengths: Vec<usize>, rng: &mut StdRng) -> Groups {
-    Groups::new(&doubles(lengths, rng), keys, true, rng)
+    Groups::new(&Table::new(doubles(lengths), rng), keys, true, rng)
 }
 
 /// Four different doubles travel with each row.
@@ -146,7 +157,7 @@ fn wide_payload(rng: &mut StdRng) -> Case {
 
 /// The key `a` rises with the row, and breaks the ties among NaNs, zeros and NULLs.
 fn ordered(limit: Option<usize>, rng: &mut StdRng) -> Case {
-    let groups = Groups::new(&doubles(vec![1; 50_000], rng), Keys::Integers(1), false, rng);
+    let groups = Groups::new(&Table::new(doubles(vec![1; 50_000]), rng), Keys::Integers(1), false, rng);
     let v: Vec<_> = groups.members.rows.iter().flatten().flatten().cloned().collect();
     let order = Direction::DOWN.grade(&v);
     let column = |sql: &str, values: &[Value]| {

@@ -57,35 +57,35 @@ def duckdb_engine(table: pa.Table) -> Engine:
 def polars_engine(table: pa.Table) -> Engine:
     import polars as pl
 
-    t = pl.DataFrame(table).lazy()
+    layouts = {"one chunk": pl.DataFrame(table), "batches": pl.DataFrame(pl.from_arrow(table, rechunk=False))}
     xs, v, v1, v2, v3 = (pl.col(name) for name in ("xs", "v", "v1", "v2", "v3"))
     cut = xs.list.len() // 10
-    queries = {
-        "median": t.select(xs.list.median()),
-        "pipeline": t.select(xs.list.filter(pl.element() > 0.25).list.median().cast(pl.Float64).sum()),
-        "group": t.filter(v > 0.25).group_by("k").agg(v.median()).select(v.cast(pl.Float64).sum()),
-        "list-sort": t.select(xs.list.sort()),
-        "trimmed-mean": t.select(xs.list.sort().list.slice(cut, xs.list.len() - 2 * cut).list.mean()),
-        "mad": t.select(xs.list.agg((pl.element() - pl.element().median()).abs().median())),
-        "top-10": t.select(xs.list.eval(pl.element().top_k(10)).list.sort(descending=True)),
-        "h2o-1": t.group_by("id1").agg(v1.sum()),
-        "h2o-2": t.group_by("id1", "id2").agg(v1.sum()),
-        "h2o-3": t.group_by("id3").agg(v1.sum(), v3.mean()),
-        "h2o-4": t.group_by("id4").agg(v1.mean(), v2.mean(), v3.mean()),
-        "h2o-5": t.group_by("id6").agg(v1.sum(), v2.sum(), v3.sum()),
-        "h2o-6": t.group_by("id4", "id5").agg(v3.median(), v3.std().alias("sd")),
-        "h2o-7": t.group_by("id3").agg(v1.max() - v2.min()),
-        "h2o-8": t.group_by("id6").agg(v3.top_k(2)).explode("v3"),
-        "h2o-9": t.group_by("id2", "id4").agg(pl.corr("v1", "v2") ** 2),
-        "h2o-10": t.group_by("id1", "id2", "id3", "id4", "id5", "id6").agg(v3.sum(), pl.len()),
+    queries: dict[str, Callable[[pl.LazyFrame], pl.LazyFrame]] = {
+        "median": lambda t: t.select(xs.list.median()),
+        "pipeline": lambda t: t.select(xs.list.filter(pl.element() > 0.25).list.median().cast(pl.Float64).sum()),
+        "group": lambda t: t.filter(v > 0.25).group_by("k").agg(v.median()).select(v.cast(pl.Float64).sum()),
+        "list-sort": lambda t: t.select(xs.list.sort()),
+        "trimmed-mean": lambda t: t.select(xs.list.sort().list.slice(cut, xs.list.len() - 2 * cut).list.mean()),
+        "mad": lambda t: t.select(xs.list.agg((pl.element() - pl.element().median()).abs().median())),
+        "top-10": lambda t: t.select(xs.list.eval(pl.element().top_k(10)).list.sort(descending=True)),
+        "h2o-1": lambda t: t.group_by("id1").agg(v1.sum()),
+        "h2o-2": lambda t: t.group_by("id1", "id2").agg(v1.sum()),
+        "h2o-3": lambda t: t.group_by("id3").agg(v1.sum(), v3.mean()),
+        "h2o-4": lambda t: t.group_by("id4").agg(v1.mean(), v2.mean(), v3.mean()),
+        "h2o-5": lambda t: t.group_by("id6").agg(v1.sum(), v2.sum(), v3.sum()),
+        "h2o-6": lambda t: t.group_by("id4", "id5").agg(v3.median(), v3.std().alias("sd")),
+        "h2o-7": lambda t: t.group_by("id3").agg(v1.max() - v2.min()),
+        "h2o-8": lambda t: t.group_by("id6").agg(v3.top_k(2)).explode("v3"),
+        "h2o-9": lambda t: t.group_by("id2", "id4").agg(pl.corr("v1", "v2") ** 2),
+        "h2o-10": lambda t: t.group_by("id1", "id2", "id3", "id4", "id5", "id6").agg(v3.sum(), pl.len()),
     }
 
     def modes(query: str, _sql: str) -> Modes:
-        if query not in queries:
-            return {}
         return {
-            "in-memory": lambda: queries[query].collect(engine="in-memory"),
-            "streaming": lambda: queries[query].collect(engine="streaming"),
+            f"{engine}, {layout}": partial(queries[query](frame.lazy()).collect, engine=engine)
+            for layout, frame in layouts.items()
+            for engine in ("in-memory", "streaming")
+            if query in queries
         }
 
     return modes

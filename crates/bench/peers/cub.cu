@@ -69,7 +69,7 @@ void generate(Table& t) {
         if (width == 8) doubles[i] = (random_bits(0, i) >> 11) * 0x1p-53;
         if (key_count) keys[i] = (random_bits(1, i) >> 32) * key_count >> 32;
     });
-    check(cudaMemcpy(t.offsets, t.host_offsets.data(), t.host_offsets.size() * sizeof(int), cudaMemcpyDefault));
+    if (t.lists) check(cudaMemcpy(t.offsets, t.host_offsets.data(), t.offsets.size * sizeof(int), cudaMemcpyDefault));
 }
 
 // ---- Pieces that several chains share
@@ -150,10 +150,10 @@ Answer pipeline(const Table& t, int repeats) {
     Buffer<double> medians(t.lists), total(1);
     double result;
     double ms = median_ms(repeats, [&] {
-        CUB(t, DeviceScan::ExclusiveSum, thrust::make_transform_iterator(t.floats(), Passes{}), kept_before.data, t.size + 1);
-        for_each(t.lists + 1, [before = kept_before.data, from = t.offsets.data, to = kept_offsets.data] __device__(int i) {
-            to[i] = before[from[i]];
-        });
+        auto passes = thrust::make_transform_iterator(t.floats(), Passes{});
+        CUB(t, DeviceScan::ExclusiveSum, passes, kept_before.data, t.size + 1);
+        const int *before = kept_before, *from = t.offsets;
+        for_each(t.lists + 1, [=, to = kept_offsets.data] __device__(int i) { to[i] = before[from[i]]; });
         CUB(t, DeviceSelect::If, t.floats(), kept.data, kept_count.data, t.size, Passes{});
         segmented_sort(t, kept, sorted, fetch(kept_count.data), kept_offsets);
         for_each(t.lists, [values = sorted.data, offsets = kept_offsets.data, out = medians.data] __device__(int i) {
@@ -295,9 +295,8 @@ Answer group(const Table& t, int repeats) {
         CUB(t, DeviceRunLengthEncode::Encode, sorted_keys, keys.data, sizes.data, count.data, size);
         int groups = fetch(count.data);
         CUB(t, DeviceScan::ExclusiveSum, sizes.data, starts.data, groups);
-        for_each(groups, [rows = sorted.data, starts = starts.data, sizes = sizes.data, out = medians.data] __device__(int i) {
-            const uint64_t* first = rows + starts[i];
-            out[i] = midpoint(__uint_as_float(first[(sizes[i] - 1) / 2]), __uint_as_float(first[sizes[i] / 2]));
+        for_each(groups, [rows = sorted.data, at = starts.data, n = sizes.data, out = medians.data] __device__(int i) {
+            out[i] = midpoint(__uint_as_float(rows[at[i] + (n[i] - 1) / 2]), __uint_as_float(rows[at[i] + n[i] / 2]));
         });
         result = total_of(t, medians, groups, total);
     });

@@ -55,3 +55,28 @@ fn column_digest(arrays: &[ArrayRef]) -> Result<[f64; 3]> {
     let [sum, weighted] = sums.try_reduce(|| [0.0; 2], |a, b| Ok(add(a, b)))?;
     Ok([count as f64, sum, weighted])
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use segfuse::arrow::array::Float64Array;
+
+    use super::*;
+
+    fn digest(batches: &[&[f64]]) -> Digest {
+        let batch =
+            |values: &&[f64]| RecordBatch::try_from_iter([("x", Arc::new(Float64Array::from(values.to_vec())) as _)]);
+        Digest::of(&batches.iter().map(|values| batch(values).unwrap()).collect::<Vec<_>>()).unwrap()
+    }
+
+    #[test]
+    fn tells_values_order_and_length_apart_but_not_batches() {
+        let answer = digest(&[&[1.0, 2.0, 3.0]]);
+        assert!(answer.agrees(&digest(&[&[1.0], &[], &[2.0, 3.0]]), true));
+        assert!(answer.agrees(&digest(&[&[2.0, 1.0, 3.0]]), false));
+        assert!(!answer.agrees(&digest(&[&[2.0, 1.0, 3.0]]), true));
+        assert!(!answer.agrees(&digest(&[&[1.0, 2.0, 3.0001]]), false));
+        assert!(!answer.agrees(&digest(&[&[1.0, 2.0, 3.0, 0.0]]), false));
+    }
+}

@@ -157,7 +157,7 @@ fn promised_nulls(field: &Field, chunks: &Option<Vec<&ColumnChunkMetaData>>) -> 
             chunk.definition_level_histogram().and_then(|counts| counts.get(level(chunk))) == Some(0)
         })
     };
-    // Writers disagree on whether the count includes NULL and empty lists, so it can vouch for the innermost values only.
+    // Writers disagree on whether the count includes NULL and empty lists, so it vouches for innermost values only.
     let innermost_valid =
         none_counted || never_at(|chunk| (chunk.column_descr().max_def_level() as usize).saturating_sub(1));
     let may_be_null = |field: &Field, valid: bool| field.data_type().is_null() || (field.is_nullable() && !valid);
