@@ -14,9 +14,7 @@ impl Prepared<'_> {
         match format {
             ExplainFormat::Cuda => self.cuda_source(),
             _ => Ok(self.describe(&self.placement(), |_, step| match step {
-                Step::Run(run) if format == ExplainFormat::Programs => {
-                    run.stage.to_string().lines().map(|line| format!("| {line}")).collect()
-                }
+                Step::Run(run) if format == ExplainFormat::Programs => program(run),
                 _ => vec![],
             })),
         }
@@ -47,11 +45,8 @@ impl Prepared<'_> {
 
     fn scan_heading(&self, scan: &Scan) -> String {
         let contents = &self.tables[scan.table.id];
-        let names: Vec<_> =
-            scan.columns.iter().map(|column| scan.table.schema.field(*column).name().as_str()).collect();
-        let columns = if names.is_empty() { "no columns".into() } else { names.join(", ") };
         let residence = if contents.is_resident() { ", on the gpu" } else { "" };
-        format!("scan {} ({}{residence}): {columns}", scan.table.name, count(contents.rows(), "row"))
+        format!("{scan}: {}{residence}", count(contents.rows(), "row"))
     }
 
     fn cuda_source(&self) -> Result<String> {
@@ -78,6 +73,11 @@ fn stage_heading(index: usize, run: &Run, backend: Backend) -> String {
         }
     }
     heading
+}
+
+fn program(run: &Run) -> Vec<String> {
+    let parameters = run.parameters.iter().enumerate().map(|(index, value)| format!("| ${index} = {value}"));
+    parameters.chain(run.stage.to_string().lines().map(|line| format!("| {line}"))).collect()
 }
 
 fn stage_cost(stage: &StageProfile) -> String {

@@ -9,7 +9,6 @@ use segfuse_planner::query::Query;
 use segfuse_planner::{Plan, Step};
 
 use crate::catalog::{Contents, Opener};
-use crate::codec::result_schema;
 use crate::execute::Execution;
 use crate::placement::{Placement, place};
 use crate::settings::Settings;
@@ -33,13 +32,19 @@ impl<'a> Prepared<'a> {
     ) -> Result<Self> {
         let settings = &*session.settings;
         let mut opener = Opener::new(session, cached);
-        let mut plan = segfuse_sql::with_stack(size, || segfuse_planner::plan(query, &mut opener, settings.options))?;
-        plan.schema = result_schema(&plan.schema);
+        let plan = segfuse_sql::with_stack(size, || segfuse_planner::plan(query, &mut opener, settings.options))?;
         Ok(Self { settings, plan, tables: opener.tables, time_stages: settings.time_stages })
     }
 
+    /// Where the query runs if its result goes to the host.
     pub fn placement(&self) -> Placement {
-        place(self.settings.backend, &self.plan, &self.tables)
+        let only_reads = !self.has_stages() && !self.tables.iter().any(|table| table.is_resident());
+        match self.settings.backend {
+            Backend::Auto if only_reads => {
+                Placement { backend: Backend::Cpu, reason: "there is nothing to compute".into() }
+            }
+            asked => place(asked, &self.plan, &self.tables),
+        }
     }
 
     pub fn has_stages(&self) -> bool {
@@ -53,7 +58,8 @@ impl<'a> Prepared<'a> {
 
     /// Runs the query, and leaves its result in the form and the place in which stages read it.
     pub fn keep(&self) -> Result<(Arc<Contents>, Profile)> {
-        self.execute(self.placement().backend, |execution| Ok(Arc::new(Contents::Kept(Box::new(execution.keep()?)))))
+        let backend = place(self.settings.backend, &self.plan, &self.tables).backend;
+        self.execute(backend, |execution| Ok(Arc::new(Contents::Kept(Box::new(execution.keep()?)))))
     }
 
     fn execute<T>(&self, backend: Backend, finish: impl FnOnce(&mut Execution) -> Result<T>) -> Result<(T, Profile)> {

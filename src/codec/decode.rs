@@ -1,8 +1,6 @@
 //! From machine types to a result's.
 
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, AsArray, NullArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, SchemaRef};
 use rayon::prelude::*;
 use segfuse_ir::{Chunk, Context, Error, ErrorKind, Result};
@@ -62,7 +60,6 @@ impl Codec {
         let is_encoded = *array.data_type() == encoding.machine_type().to_arrow();
         Ok(Some(match encoding {
             _ if array.data_type() == data_type => array.clone(),
-            _ if *data_type == DataType::Null => Arc::new(NullArray::new(array.len())),
             Encoding::Native(_) if is_encoded => reinterpret(array, data_type)?,
             Encoding::Handle if is_encoded => self.handles.values(array.as_primitive(), data_type, context)?,
             Encoding::Text if is_encoded => return text::decode(array.as_primitive(), &self.dictionary, context),

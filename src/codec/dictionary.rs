@@ -62,10 +62,6 @@ impl Words {
         Ok(code)
     }
 
-    pub fn intern(&mut self, word: &[u8]) -> Result<u32> {
-        self.find_or_push(word, HASHER.hash_one(word), 0)
-    }
-
     /// The codes in the byte order of their words.
     fn sorted(&self, settings: &Settings) -> Vec<u32> {
         let mut codes: Vec<_> = (0..self.len()).map(|code| code as u32).collect();
@@ -125,6 +121,15 @@ impl Dictionary {
 
     pub fn intern(&mut self, text: &str) -> Result<u32> {
         self.intern_hashed(text.as_bytes(), HASHER.hash_one(text.as_bytes()))
+    }
+
+    /// The code of `text`. If it has none, it joins the `missed` words, which are numbered on from the last code.
+    pub(super) fn look_up(&self, text: &str, missed: &mut Words) -> Result<u32> {
+        let (word, shared) = (text.as_bytes(), &self.shared.words);
+        let hash = HASHER.hash_one(word);
+        let known =
+            self.added.find(word, hash).map(|code| shared.len() as u32 + code).or_else(|| shared.find(word, hash));
+        known.map_or_else(|| missed.find_or_push(word, hash, self.len()), Ok)
     }
 
     /// For each of `words`, its code here.

@@ -9,7 +9,7 @@ use segfuse_planner::Encoding;
 use super::lists::{item_type, list_items, with_items};
 use super::{Codec, cast, encoding, pieces, reinterpret, text};
 
-/// Enough rows to be worth a task, in few enough pieces that merging their words costs little.
+/// Enough rows to be worth a task.
 const PIECE_ROWS: usize = 1 << 17;
 
 impl Codec {

@@ -7,10 +7,8 @@ mod handles;
 mod lists;
 mod text;
 
-use std::sync::Arc;
-
 use arrow::array::{ArrayRef, make_array};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema};
 use segfuse_ir::{Chunk, Error, Result};
 use segfuse_planner::Encoding;
 
@@ -39,18 +37,6 @@ impl Codec {
 /// The encoding of a column's values, or of its lists' items.
 pub(crate) fn encoding(data_type: &DataType) -> Encoding {
     Encoding::of(lists::item_type(data_type).unwrap_or(data_type))
-}
-
-/// `schema` with everything nullable, so that a query's type does not change with the data that it happens to read.
-pub(crate) fn result_schema(schema: &Schema) -> SchemaRef {
-    fn relaxed(data_type: &DataType) -> DataType {
-        match data_type {
-            DataType::List(item) => DataType::new_list(relaxed(item.data_type()), true),
-            other => other.clone(),
-        }
-    }
-    let fields = schema.fields().iter().map(|field| Field::new(field.name(), relaxed(field.data_type()), true));
-    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
 /// The same bytes as another type of the same width.

@@ -16,27 +16,36 @@ pub(super) fn encode(arrays: &[ArrayRef], dictionary: &mut Dictionary, context: 
     if arrays.iter().any(|array| array.as_any_dictionary_opt().is_some()) {
         return encode_dictionaries(arrays, dictionary, context);
     }
-    // Each array finds its own distinct words, so that only those go through the shared dictionary, one at a time.
-    let local: Vec<_> = arrays.par_iter().map(|array| local_codes(array, context)).collect::<Result<_>>()?;
-    let shared: Vec<_> = local.iter().map(|(_, words)| dictionary.intern_all(words)).collect::<Result<_>>()?;
-    let encoded = local.into_par_iter().zip(shared).zip(arrays).map(|(((mut codes, _), shared), array)| {
-        codes.iter_mut().for_each(|code| *code = shared.get(*code as usize).copied().unwrap_or(0));
-        Arc::new(UInt32Array::new(codes.into(), array.nulls().cloned())) as ArrayRef
-    });
-    Ok(encoded.collect())
+    // Threads only read the dictionary. The words that they miss go in between rounds, so later rounds miss few.
+    let mut encoded = Vec::with_capacity(arrays.len());
+    for round in arrays.chunks(rayon::current_num_threads()) {
+        let known = dictionary.len();
+        let found: Vec<_> = round.par_iter().map(|array| look_up(array, dictionary, context)).collect::<Result<_>>()?;
+        let added: Vec<_> = found.iter().map(|(_, missed)| dictionary.intern_all(missed)).collect::<Result<_>>()?;
+        encoded.par_extend(found.into_par_iter().zip(added).zip(round).map(|(((mut codes, _), added), array)| {
+            if !added.is_empty() {
+                let missed = codes.iter_mut().filter(|code| **code as usize >= known);
+                missed.for_each(|code| *code = added[*code as usize - known]);
+            }
+            Arc::new(UInt32Array::new(codes.into(), array.nulls().cloned())) as ArrayRef
+        }));
+    }
+    Ok(encoded)
 }
 
-fn local_codes(array: &ArrayRef, context: &Context) -> Result<(Vec<u32>, Words)> {
-    let (mut codes, mut words) = (context.allocate(array.len())?, Words::default());
-    let add =
-        |text: Option<&str>| text.map_or(Ok(0), |text| words.intern(text.as_bytes())).map(|code| codes.push(code));
+/// The array's codes, as [`Dictionary::look_up`] gives them, and the words that the dictionary lacks.
+fn look_up(array: &ArrayRef, dictionary: &Dictionary, context: &Context) -> Result<(Vec<u32>, Words)> {
+    let (mut codes, mut missed) = (context.allocate(array.len())?, Words::default());
+    let add = |text: Option<&str>| {
+        text.map_or(Ok(0), |text| dictionary.look_up(text, &mut missed)).map(|code| codes.push(code))
+    };
     match array.data_type() {
         DataType::Utf8 => array.as_string::<i32>().iter().try_for_each(add)?,
         DataType::LargeUtf8 => array.as_string::<i64>().iter().try_for_each(add)?,
         DataType::Utf8View => array.as_string_view().iter().try_for_each(add)?,
         other => return Err(Error::internal(format!("{other} is not text"))),
     }
-    Ok((codes, words))
+    Ok((codes, missed))
 }
 
 /// Looks each entry up once, however many arrays share it. A NULL entry gives NULL, and equal entries one code.

@@ -5,6 +5,7 @@ use segfuse_planner::query::{Call, Expr, ExprKind, Literal, Name};
 use sqlparser::ast::{self, AccessExpr, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
 
 use crate::expr::{call, literal, node, plain_call};
+use crate::mend::OMITTED;
 use crate::translator::Translator;
 
 impl Translator<'_> {
@@ -89,13 +90,19 @@ impl Translator<'_> {
         match subscript {
             ast::Subscript::Index { index } => Ok(call("list_extract", vec![list, self.expr(index)?], place)),
             ast::Subscript::Slice { lower_bound, upper_bound, stride } => {
-                let mut arguments = vec![list];
-                for (bound, omitted) in [(lower_bound, 1), (upper_bound, -1)] {
-                    let bound = self.optional(bound.as_ref())?;
-                    arguments.push(bound.unwrap_or_else(|| literal(Literal::Integer(omitted), &place)));
-                }
-                arguments.extend(self.optional(stride.as_ref())?);
-                Ok(call("list_slice", arguments, place))
+                let upper_bound = upper_bound.as_ref().filter(|bound| !is_omitted(bound));
+                let (first, last) = (self.optional(lower_bound.as_ref())?, self.optional(upper_bound)?);
+                let step = self.optional(stride.as_ref())?;
+                // An omitted bound is 1 or -1, whichever end the step starts from or runs to.
+                let (start, end) = match &step {
+                    None => (literal(Literal::Integer(1), &place), literal(Literal::Integer(-1), &place)),
+                    Some(step) => {
+                        let sign = call("sign", vec![step.clone()], place.clone());
+                        (sign.clone(), call("-", vec![sign], place.clone()))
+                    }
+                };
+                let arguments = [list, first.unwrap_or(start), last.unwrap_or(end)].into_iter().chain(step);
+                Ok(call("list_slice", arguments.collect(), place))
             }
         }
     }
@@ -147,6 +154,10 @@ impl Translator<'_> {
             }
         })
     }
+}
+
+fn is_omitted(bound: &ast::Expr) -> bool {
+    matches!(bound, ast::Expr::Value(value) if matches!(&value.value, ast::Value::Placeholder(name) if name == OMITTED))
 }
 
 fn lambda(parameters: &[Name], body: Expr, place: &Place) -> Expr {

@@ -79,7 +79,11 @@ impl Dialect for SegfuseDialect {
         true
     }
 
-    fn supports_parens_around_table_factor(&self) -> bool {
+    fn supports_string_escape_constant(&self) -> bool {
+        true
+    }
+
+    fn supports_values_as_table_factor(&self) -> bool {
         true
     }
 

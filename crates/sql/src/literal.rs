@@ -35,7 +35,7 @@ impl Translator<'_> {
             Value::Number(digits, false) => {
                 number(digits).ok_or_else(|| syntax_error(&format!("`{digits}` is not a number")).at(&place))?
             }
-            Value::SingleQuotedString(text) | Value::EscapedStringLiteral(text) => Literal::Text(text.clone()),
+            Value::SingleQuotedString(text) => Literal::Text(text.clone()),
             Value::DollarQuotedString(text) => Literal::Text(text.value.clone()),
             Value::Placeholder(_) => return Err(self.unsupported("a parameter")),
             _ => return Err(self.unsupported("this kind of literal")),
@@ -64,7 +64,7 @@ impl Translator<'_> {
     }
 }
 
-fn types() -> [(&'static [&'static str], DataType); 16] {
+fn types() -> [(&'static [&'static str], DataType); 19] {
     use DataType::*;
     [
         (&["BOOLEAN", "BOOL", "LOGICAL"], Boolean),
@@ -82,6 +82,9 @@ fn types() -> [(&'static [&'static str], DataType); 16] {
         (&["DATE"], Date32),
         (&["TIME"], Time64(TimeUnit::Microsecond)),
         (&["TIMESTAMP", "DATETIME", "TIMESTAMP WITHOUT TIME ZONE"], Timestamp(TimeUnit::Microsecond, None)),
+        (&["TIMESTAMP_S"], Timestamp(TimeUnit::Second, None)),
+        (&["TIMESTAMP_MS"], Timestamp(TimeUnit::Millisecond, None)),
+        (&["TIMESTAMP_NS"], Timestamp(TimeUnit::Nanosecond, None)),
         (&["TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"], Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
     ]
 }

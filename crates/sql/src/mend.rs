@@ -2,18 +2,9 @@
 
 use segfuse_ir::{Error, Result};
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, Word};
 
 use crate::tokens::{Lexeme, Tokens};
-
-/// Keywords of other dialects, which are plain names in DuckDB's.
-const PLAIN_WORDS: &[Keyword] = {
-    use Keyword::*;
-    &[
-        CEIL, CLUSTER, CONNECT, CONVERT, DISTRIBUTE, DIV, FLOOR, FORMAT, GLOBAL, MATCH, MEMBER, MINUS, OPERATOR,
-        OUTPUT, PREWHERE, PRIOR, REGEXP, RLIKE, SAFE_CAST, SETTINGS, SORT, START, TOP, VIEW, XOR,
-    ]
-};
 
 /// Unsupported syntax that the parser would take for an alias or an error, by its first two words.
 const REFUSED: &[(&str, &str, &str)] = &[
@@ -26,6 +17,9 @@ const REFUSED: &[(&str, &str, &str)] = &[
     ("GROUPING", "SETS", "GROUPING SETS"),
 ];
 
+/// The placeholder that stands for a bound which the parser will not have left out.
+pub(crate) const OMITTED: &str = ":";
+
 impl Tokens {
     pub(crate) fn mend(&mut self) -> Result<()> {
         let bare_froms = bare_froms(&self.lexemes);
@@ -35,6 +29,8 @@ impl Tokens {
             if let Some((.., name)) = REFUSED.iter().find(|(first, second, _)| lexeme.is(first) && next_is(second)) {
                 return Err(Error::unsupported(name).at(&self.place(index)));
             }
+            let next = self.lexemes.get(index + 1).map(|next| &next.token);
+            let omitted = || Token::Placeholder(OMITTED.into());
             let here = |token| Lexeme { token, bytes: lexeme.bytes.clone() };
             let keyword = |word| here(Token::make_keyword(word));
             match (&lexeme.token, &mut mended[..]) {
@@ -46,11 +42,17 @@ impl Tokens {
                 {
                     mended.extend([lexeme.clone(), keyword("WHERE")]);
                 }
-                (Token::Word(word), _) if PLAIN_WORDS.contains(&word.keyword) => {
-                    mended.push(here(Token::Word(sqlparser::tokenizer::Word {
-                        keyword: Keyword::NoKeyword,
-                        ..word.clone()
-                    })));
+                // A slice's end, left out before its step: `[a::-1]`, `[a: :-1]` or `[a:-:-1]`.
+                (Token::DoubleColon, _) if matches!(next, Some(Token::Minus | Token::Number(..))) => {
+                    mended.extend([Token::Colon, omitted(), Token::Colon].map(here));
+                }
+                (Token::Colon, _) if next == Some(&Token::Colon) => mended.extend([Token::Colon, omitted()].map(here)),
+                (Token::Minus, [.., colon]) if colon.token == Token::Colon && next == Some(&Token::Colon) => {
+                    mended.push(here(omitted()));
+                }
+                (Token::EscapedStringLiteral(text), _) => mended.push(here(Token::SingleQuotedString(text.clone()))),
+                (Token::Word(word), before) if is_plain_name(word.keyword, before.last(), next) => {
+                    mended.push(here(Token::Word(Word { keyword: Keyword::NoKeyword, ..word.clone() })));
                 }
                 _ if lexeme.is("ISNULL") => mended.extend([keyword("IS"), keyword("NULL")]),
                 _ if bare_froms[index] => mended.extend([keyword("SELECT"), here(Token::Mul), lexeme.clone()]),
@@ -59,6 +61,22 @@ impl Tokens {
         }
         self.lexemes = mended;
         Ok(())
+    }
+}
+
+/// Whether DuckDB takes one of sqlparser's keywords for a name here.
+fn is_plain_name(keyword: Keyword, previous: Option<&Lexeme>, next: Option<&Token>) -> bool {
+    use Keyword::*;
+    match keyword {
+        CEIL | CLUSTER | CONNECT | CONVERT | DISTRIBUTE | DIV | EXPLAIN | FLOOR | FORMAT | GLOBAL | MATCH | MEMBER => {
+            true
+        }
+        MINUS | OPERATOR | OUTPUT | PREWHERE | PRIOR | REGEXP | RLIKE | SAFE_CAST | SETTINGS | SORT | START => true,
+        TOP | VIEW | XOR => true,
+        CUBE | ROLLUP | VALUES => next != Some(&Token::LParen),
+        INTERVAL => !matches!(next, Some(Token::LParen | Token::Number(..) | Token::SingleQuotedString(_))),
+        EXCLUDE => previous.is_none_or(|star| star.token != Token::Mul),
+        _ => false,
     }
 }
 

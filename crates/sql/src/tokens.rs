@@ -10,6 +10,24 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 use crate::dialect::SegfuseDialect;
 use crate::limits;
 
+/// DuckDB's syntax that the parser stops at, by the token where it does.
+const UNPARSED: &[(&str, &str)] = &[
+    (":", "an alias before its expression"),
+    ("#", "a column by its position"),
+    ("!", "the operator !"),
+    ("&&", "the operator &&"),
+    ("PERCENT", "a LIMIT in percent"),
+];
+
+/// The parser's phrases, in our style.
+const REWORDED: &[(&str, &str)] = &[
+    ("Expected: ", "expected "),
+    ("Expected ", "expected "),
+    ("found: EOF", "found the end"),
+    ("found: ", "found "),
+    ("No infix parser for token", "unexpected"),
+];
+
 /// A token that is not white space or a comment.
 #[derive(Clone)]
 pub(crate) struct Lexeme {
@@ -102,8 +120,15 @@ impl Tokens {
         let located = message.rsplit_once(" at Line: 1, Column: ");
         let located = located.and_then(|(message, column)| Some((message, column.parse::<usize>().ok()?)));
         let (message, column) = located.unwrap_or((&message, 0));
-        let message = message.replace("Expected: ", "expected ").replace("found: EOF", "found the end");
-        syntax_error(&message.replace("found: ", "found ")).at(&self.place(column.wrapping_sub(1)))
+        let index = column.wrapping_sub(1);
+        let found = self.lexemes.get(index);
+        let error = match UNPARSED.iter().find(|(text, _)| found.is_some_and(|found| found.is(text))) {
+            Some((_, feature)) => Error::unsupported(feature),
+            None => {
+                syntax_error(&REWORDED.iter().fold(message.to_owned(), |text, (old, new)| text.replacen(old, new, 1)))
+            }
+        };
+        error.at(&self.place(index))
     }
 }
 

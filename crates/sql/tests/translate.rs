@@ -50,6 +50,8 @@ fn expressions_group_as_in_duckdb() {
 fn other_spellings_become_calls() {
     for (expr, spelled_out) in [
         ("xs[:]", "list_slice(xs, 1, -1)"),
+        ("xs[::-1]", "list_slice(xs, sign(-1), -sign(-1), -1)"),
+        ("xs[3:-:s], xs[3: :s]", "list_slice(xs, 3, -sign(s), s), list_slice(xs, 3, -sign(s), s)"),
         ("t.xs[1][2]", "list_extract(list_extract(t.xs, 1), 2)"),
         ("t.xs.f(a).g()[1].h()", "h(list_extract(g(f(t.xs, a)), 1))"),
         ("[1, 2].f()", "f(list_value(1, 2))"),
@@ -61,7 +63,9 @@ fn other_spellings_become_calls() {
         ("a IS NOT TRUE", "a::BOOL IS DISTINCT FROM true"),
         ("sum(a) FILTER (b)", "sum(a) FILTER (WHERE b)"),
         ("DATE '2020-01-02'", "CAST('2020-01-02' AS DATE)"),
+        (r"E'\x41', $$it's$$", "'A', 'it''s'"),
         ("1_000, a::INT8", "1000, a::BIGINT"),
+        ("a, values[1], interval - 1, cube", r#"a, "values"[1], "interval" - 1, "cube""#),
         ("top, sort, floor(view)", r#""top", "sort", "floor"("view")"#),
     ] {
         assert_same(&format!("SELECT {expr}"), &format!("SELECT {spelled_out}"));
@@ -114,6 +118,7 @@ fn unsupported_sql_is_refused_by_name_at_its_place() {
         ("SELECT x::DECIMAL(9, 2)", "DECIMAL", "DECIMAL"),
         ("SELECT INTERVAL 1 DAY", "INTERVAL", "INTERVAL"),
         ("SELECT {'a': 1}", "struct", "{"),
+        ("SELECT total: sum(x)", "alias", ":"),
         ("SELECT $1", "parameter", "$1"),
         ("INSERT INTO t VALUES (1)", "INSERT", "INSERT"),
         ("CREATE VIEW v AS FROM t", "CREATE VIEW", "VIEW"),

@@ -1,0 +1,52 @@
+//! Tests of the Rust API.
+
+mod arrow_input;
+mod builder;
+mod kept;
+mod sessions;
+
+use libtest_mimic::Trial;
+use segfuse::arrow::array::{ArrayRef, RecordBatch};
+use segfuse::{Backend, Frame, Session};
+
+use crate::support::{self, Setting, on_each_backend};
+
+/// A module's tests, each with its name.
+macro_rules! named {
+    ($($test:ident),* $(,)?) => {
+        &[$((stringify!($test), $test)),*]
+    };
+}
+use named;
+
+type Tests = &'static [(&'static str, fn(Backend))];
+
+pub fn trials() -> Vec<Trial> {
+    let tests = [arrow_input::TESTS, builder::TESTS, kept::TESTS, sessions::TESTS].concat();
+    tests.into_iter().flat_map(|(name, test)| on_each_backend(&format!("api::{name}"), test)).collect()
+}
+
+/// A session that has run `script`.
+fn session_with(backend: Backend, script: &str) -> Session {
+    let session = Setting::Optimised.session(backend);
+    session.run(script).for_each(|outcome| drop(outcome.unwrap_or_else(|error| panic!("{error}"))));
+    session
+}
+
+/// A session whose table `t` has the one column `x`, with a batch for each array.
+fn session_over(backend: Backend, arrays: impl IntoIterator<Item = ArrayRef>) -> Session {
+    let session = session_with(backend, "");
+    let batches = arrays.into_iter().map(|array| RecordBatch::try_from_iter([("x", array)]).unwrap());
+    session.register("t", batches.collect::<Vec<_>>()).unwrap();
+    session
+}
+
+#[track_caller]
+fn printed(frame: &Frame) -> String {
+    support::printed(&frame.collect().unwrap_or_else(|error| panic!("{error}")))
+}
+
+#[track_caller]
+fn answer(session: &Session, sql: &str) -> String {
+    printed(&session.sql(sql).unwrap_or_else(|error| panic!("{error}")))
+}

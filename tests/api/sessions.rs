@@ -1,0 +1,77 @@
+//! Scripts, settings, plans and threads.
+
+use segfuse::arrow::array::RecordBatch;
+use segfuse::{Backend, ErrorKind, Frame, Session};
+
+use super::{Tests, answer, named, session_with};
+
+pub const TESTS: Tests = named![
+    sixteen_threads_share_a_session,
+    a_script_stops_at_its_first_error,
+    sql_takes_one_query,
+    explain_says_where_stages_run,
+    small_queries_stay_on_the_cpu_under_auto,
+];
+
+fn sixteen_threads_share_a_session(backend: Backend) {
+    fn assert_shareable<T: Send + Sync>() {}
+    assert_shareable::<(Session, Frame, segfuse::Expr, segfuse::Error)>();
+
+    let session = Session::builder().backend(backend).threads(3).build().unwrap();
+    let table = "CREATE TABLE t AS SELECT i, ['a', 'b', 'c', 'd'][i % 4 + 1] AS k FROM range(40000) AS t(i)";
+    session.execute(table).unwrap();
+    std::thread::scope(|scope| {
+        for thread in 0..16 {
+            let session = &session;
+            scope.spawn(move || {
+                for round in 0..4 {
+                    let shift = thread * 10 + round;
+                    let own = format!("SELECT k, median(i + {shift}) AS m FROM t WHERE k < 'b{thread}' GROUP BY k");
+                    session.execute(&format!("CREATE OR REPLACE TABLE t{thread} AS {own}")).unwrap();
+                    let expected = format!("'a' {}.0; 'b' {}.0", 19_998 + shift, 19_999 + shift);
+                    assert_eq!(answer(session, &format!("FROM t{thread} ORDER BY k")), expected);
+                }
+            });
+        }
+    });
+}
+
+fn a_script_stops_at_its_first_error(backend: Backend) {
+    let session = session_with(backend, "");
+    let script = "CREATE TABLE a AS SELECT 1; FROM a WHERE false; SELECT ); CREATE TABLE b AS SELECT 2";
+    let rows = |batches: &[RecordBatch]| batches.iter().map(RecordBatch::num_rows).collect::<Vec<_>>();
+    let outcomes =
+        session.run(script).map(|outcome| outcome.map(|done| rows(done.batches())).map_err(|error| error.kind()));
+    assert_eq!(outcomes.collect::<Vec<_>>(), [Ok(vec![]), Ok(vec![0]), Err(ErrorKind::Syntax)]);
+    assert_eq!(session.execute("FROM b").unwrap_err().message(), "no table `b`");
+}
+
+fn sql_takes_one_query(backend: Backend) {
+    let session = session_with(backend, "");
+    assert_eq!(answer(&session, "SELECT 1;"), "1");
+    for sql in ["SELECT 1; SELECT 2", "CREATE TABLE t AS SELECT 1"] {
+        assert_eq!(session.sql(sql).unwrap_err().message(), "`Session::sql` takes one query");
+    }
+    assert_eq!(session.sql(" -- nothing").unwrap_err().kind(), ErrorKind::Syntax);
+}
+
+fn explain_says_where_stages_run(backend: Backend) {
+    let session = session_with(backend, "CREATE TABLE t AS SELECT i % 3 AS k, i AS v FROM range(1000) AS t(i)");
+    let explain = |how: &str| session.execute(&format!("EXPLAIN {how} SELECT median(v) FROM t GROUP BY k")).unwrap();
+    let (plain, analyzed) = (explain(""), explain("ANALYZE"));
+    for outcome in [&plain, &analyzed] {
+        let text = outcome.explanation().unwrap();
+        assert!(
+            text.starts_with("1. scan t (k, v): 1,000 rows") && text.contains(&format!("2. partition on {backend}")),
+            "{text}"
+        );
+    }
+    assert_eq!((plain.profile().stages().len(), analyzed.profile().stages().len()), (0, 2));
+    assert!(analyzed.explanation().unwrap().contains("\n3 rows in "));
+}
+
+fn small_queries_stay_on_the_cpu_under_auto(_: Backend) {
+    let outcome = Session::new().execute("SELECT median(i) FROM range(1000) AS t(i)").unwrap();
+    let backends: Vec<_> = outcome.profile().stages().iter().map(|stage| stage.backend()).collect();
+    assert!(!backends.is_empty() && backends.iter().all(|backend| *backend == Backend::Cpu), "{backends:?}");
+}
