@@ -1,7 +1,8 @@
 //! Builds programs, sharing equal instructions and folding trivial ones on the way.
 
-use std::collections::HashMap;
 use std::ops::Deref;
+
+use hashbrown::HashMap;
 
 use crate::{
     Binary, ColumnType, Domain, DomainId, Error, Level, Node, Op, Part, Program, Result, Scalar, Sink, Stage, Type,

@@ -145,7 +145,7 @@ fn is_in(c: &Call) -> Lowered {
     Nullable { value: found, valid: c.and(x.valid, c.or(found, all_valid)) }.into()
 }
 
-/// Whether `value` is one of many constant arguments, by a binary search with no branches.
+/// Whether `value` is one of many constant arguments, by a search in a sorted table.
 fn search(c: &Call, value: Value, constants: &[usize]) -> Option<Value> {
     if constants.len() <= MAX_COMPARED_IN_TURN {
         return None;
@@ -162,9 +162,6 @@ fn search(c: &Call, value: Value, constants: &[usize]) -> Option<Value> {
     let ty = c.item_type(0);
     let array = c.exprs.array(&ids, ty)?;
     let entry = |index| c.lookup(Table::Side(SideTable::Constants(array.clone())), ty.machine(), index).value;
-    let index = (0..ids.len().ilog2()).rev().fold(c.int(0), |low, bit| {
-        let middle = c.add(low, 1_i128 << bit);
-        c.choose(ordered(c, Binary::Le, entry(middle), value), middle, low)
-    });
+    let index = c.last_position(ids.len().ilog2(), |at| ordered(c, Binary::Le, entry(at), value));
     Some(c.eq(entry(index), value))
 }

@@ -1,13 +1,16 @@
 //! Functions that read a list by position, or search it.
 
-use segfuse_ir::{Nullable, Reducer, Result, Type, Value};
+use segfuse_ir::{Nullable, Op, Reducer, Result, Type, Value};
 
 use super::Definition::{Macro, Scalar};
 use super::{Function, aggregate_names};
 use crate::bind::Arguments;
 use crate::expr::ExprId;
-use crate::lower::{Call, Code, Lowered};
+use crate::lower::{Call, Code, Element, List, Lowered};
 use crate::types::{BIGINT, BOOLEAN, INTEGER, SqlType};
+
+/// Enough for a list of 2^32 elements, the most that a range makes.
+const SEARCH_STEPS: u32 = 32;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -52,7 +55,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["list_contains", "list_has"],
         parameters: &["list", "x"],
-        doc: "Whether an element equals `x`. Written `x IN list`.",
+        doc: "Whether an element equals `x`; false for an empty list, even if `x` is NULL. Written `x IN list`.",
         example: ("list_contains([4, NULL], 5)", "false"),
         definition: Scalar { bind: |a| searched(a).map(|()| BOOLEAN), expand: contains },
     },
@@ -163,8 +166,29 @@ fn flagged(c: &Call) -> Lowered {
 
 fn contains(c: &Call) -> Lowered {
     let (list, x) = (c.list(0), c.flat(1));
-    let value = c.any(&list, |item| c.and(item.valid, c.eq(item.value, x.value)));
-    Nullable { value, valid: c.and(list.valid, x.valid) }.into()
+    let [list_varies, x_varies] = [0, 1].map(|index| c.exprs[c.arguments()[index]].facts.lambdas != 0);
+    let value = match c.unrolled(&list) {
+        Some(elements) => elements.into_iter().fold(c.never, |found, Element { item, kept }| {
+            c.or(found, c.and(kept, c.and(item.valid, c.eq(item.value, x.value))))
+        }),
+        None if x_varies && !list_varies => c.hoisted(|| is_among(c, &list, x.value)),
+        None => {
+            let (over, value) = c.values(&list);
+            c.reduce(over.domain, Reducer::Max, c.eq(value, x.value), over.mask)
+        }
+    };
+    let length = || if list_varies { c.length(&list) } else { c.hoisted(|| c.length(&list)) };
+    let is_known = if x.valid == c.always { c.always } else { c.or(x.valid, c.eq(length(), 0)) };
+    Nullable { value, valid: c.and(list.valid, is_known) }.into()
+}
+
+/// For many values against one list: sorts it once, and searches it for each.
+fn is_among(c: &Call, list: &List, value: Value) -> Value {
+    let (over, item) = c.values(list);
+    let sorted = c.op(Op::Sorted { over, value: item });
+    let count = c.array_len(sorted, over);
+    let index = c.last_position(SEARCH_STEPS, |at| c.and(c.lt(at, count), c.le(c.at(sorted, at), value)));
+    c.and(c.gt(count, 0), c.eq(c.at(sorted, index), value))
 }
 
 fn position(c: &Call) -> Lowered {

@@ -140,13 +140,16 @@ pub fn find(name: &str) -> Option<(&'static Function, bool)> {
 }
 
 /// Functions that users of DuckDB expect, and that are no misspelling.
-const NOT_YET: &str = "approx_count_distinct approx_quantile concat contains cume_dist date_diff date_part date_trunc \
-    day dayofweek dense_rank entropy epoch extract first_value grouping histogram hour kurtosis lag last_value lead \
-    list_zip lower make_date minute month now ntile percent_rank random rank regexp_matches replace row_number \
-    skewness strftime string_agg strptime struct_pack substr substring time_bucket to_minutes trim upper year";
+const NOT_YET: &str = "\
+    approx_count_distinct approx_quantile bit_and bit_or concat concat_ws contains cume_dist date_diff date_part \
+    date_trunc day dayofweek dense_rank ends_with entropy epoch extract first_value gcd grouping histogram hour \
+    kurtosis lag last_value lead list_cosine_similarity list_distance list_has_all list_has_any list_intersect \
+    list_resize list_zip lower make_date minute month now ntile percent_rank random rank regexp_matches \
+    regr_intercept regr_slope replace row_number skewness starts_with strftime string_agg strptime struct_pack \
+    substr substring time_bucket to_minutes trim typeof upper year";
 
 pub fn unknown(name: &str) -> Error {
-    if NOT_YET.split(' ').any(|known| known == name) {
+    if NOT_YET.split(' ').any(|known| known == name || Some(known) == name.strip_prefix("list_")) {
         return Error::unsupported(format_args!("the function `{name}`"));
     }
     let mut names: Vec<_> = BY_NAME.keys().filter(|name| !crate::print::is_operator(name)).collect();

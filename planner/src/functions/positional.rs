@@ -8,7 +8,7 @@ use super::totals::{constant_count, count_at};
 use super::{Aggregation, Bind, Definition, Function};
 use crate::bind::Arguments;
 use crate::expr::Direction;
-use crate::lower::{Call, Element, Group, Lowered, SortBy};
+use crate::lower::{Call, Group, Lowered, SortBy};
 use crate::types::SqlType;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -46,7 +46,7 @@ pub const FUNCTIONS: &[Function] = &[
         names: &["arg_min", "argmin", "min_by"],
         parameters: &["x", "y", "n?"],
         doc: "The first `x` with the least `y`, of the pairs with no NULL. With a constant `n`, a list of the `x` for \
-              the `n` least `y`, which may hold NULLs.",
+              the `n` least `y`.",
         example: ("arg_min(x, y)", "2"),
         definition: ordered(2, by_second, "by position", |c, group| by_extreme(c, group, false)),
     },
@@ -87,18 +87,17 @@ fn list(c: &Call, group: &Group) -> Lowered {
 }
 
 fn by_extreme(c: &Call, group: &Group, descending: bool) -> Lowered {
-    let (mut group, is_one) = (group.clone(), !c.result_type().is_list());
-    let by = group.second.take().unwrap_or_else(|| group.rows.clone());
-    // The key is read only where it is valid.
-    let key = by.clone();
-    let key =
-        by.with(move |code, at| Element { item: code.present(code.element(&key, at).item.value), kept: code.always });
-    let direction = Direction { descending, nulls_first: false };
-    group.order.insert(0, SortBy { list: key, ty: c.item_type(1).clone(), direction });
-    group.rows = group.rows.filtered(move |code, item, at| {
-        code.and(code.element(&by, at).item.valid, if is_one { item.valid } else { code.always })
-    });
-    if is_one {
+    let Group { rows, second, mut order } = group.clone();
+    let by = second.unwrap_or_else(|| rows.clone());
+    // The key is read only where it is not NULL.
+    let list = c.map(by.clone(), |c, key, _| c.present(key.value));
+    order.insert(
+        0,
+        SortBy { list, ty: c.item_type(1).clone(), direction: Direction { descending, nulls_first: false } },
+    );
+    let rows = rows.filtered(move |code, item, at| code.and(item.valid, code.element(&by, at).item.valid));
+    let group = Group { rows, second: None, order };
+    if !c.result_type().is_list() {
         return group.extreme(c, &group.rows.clone().positions(), Reducer::Min).into();
     }
     let all = group.ordered(c);

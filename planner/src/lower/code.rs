@@ -190,6 +190,14 @@ impl Code {
         self.op(Op::At { array, index })
     }
 
+    /// A binary search with no branches: the last position below `2^steps` at which `holds` does, or zero.
+    pub fn last_position(&self, steps: u32, holds: impl Fn(Value) -> Value) -> Value {
+        (0..steps).rev().fold(self.int(0), |low, step| {
+            let middle = self.add(low, 1_i128 << step);
+            self.choose(holds(middle), middle, low)
+        })
+    }
+
     /// A value that is never NULL.
     pub fn present(&self, value: Value) -> Nullable {
         Nullable { value, valid: self.always }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 use recursive::recursive;
-use segfuse_ir::{DomainId, Elements, Error, Nullable, Op, Reducer, Reduction, Value};
+use segfuse_ir::{DomainId, Elements, Error, Nullable, Op, Reduction, Value};
 
 use super::{Call, Fault, Lowering};
 
@@ -173,16 +173,18 @@ impl Lowering {
         if list.masked { self.count(self.elements(list).0) } else { list.len }
     }
 
-    /// Whether `holds` does for any element's item.
-    pub fn any(&self, list: &List, holds: impl Fn(Nullable) -> Value) -> Value {
-        let len = self.builder.borrow().constant(list.len).map(|len| len.to_i128());
-        match len.filter(|len| *len <= MAX_UNROLLED) {
-            Some(len) => (0..len).fold(self.never, |found, position| {
-                let Element { item, kept } = self.element(list, self.int(position));
-                self.or(found, self.and(kept, holds(item)))
-            }),
-            None => self.walk(list, |over, item, _| self.reduce(over.domain, Reducer::Max, holds(item), over.mask)),
-        }
+    /// Every element of a list whose length is a small constant.
+    pub fn unrolled(&self, list: &List) -> Option<Vec<Element>> {
+        let len = self.builder.borrow().constant(list.len)?.to_i128();
+        (len <= MAX_UNROLLED).then(|| (0..len).map(|position| self.element(list, self.int(position))).collect())
+    }
+
+    /// Lets a call that reads a lambda's argument walk a list that reads none.
+    pub fn hoisted<T>(&self, lower: impl FnOnce() -> T) -> T {
+        let dependent = self.dependent.take();
+        let result = lower();
+        self.dependent.set(dependent);
+        result
     }
 
     /// The same elements with no gaps between them.

@@ -86,6 +86,12 @@ fn what_ignores_a_lambdas_argument_is_a_segment_value() {
 }
 
 #[test]
+fn a_list_searched_inside_a_lambda_is_sorted_once() {
+    let plan = plan("SELECT [x FOR x IN xs IF x IN ns] FROM t");
+    assert_eq!(count(&plan, stores_elements), 1);
+}
+
+#[test]
 fn a_cte_used_twice_runs_once() {
     let sql =
         "WITH m AS (SELECT median(v) AS m FROM t GROUP BY k) SELECT count(*) FROM m WHERE m > (SELECT avg(m) FROM m)";

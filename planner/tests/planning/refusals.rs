@@ -46,3 +46,31 @@ fn each_names_its_cause_and_place() {
         assert!(error.kind() == *kind && text.contains(cause) && text.contains('^'), "{sql}\n{text}");
     }
 }
+
+/// Every function, on arguments of every kind, plans or is refused: it neither panics nor makes a malformed stage.
+#[test]
+fn no_arguments_break_a_function() {
+    const KINDS: [&str; 14] =
+        ["k", "v", "name", "day", "price", "xs", "ns", "NULL", "[]", "2", "0.5", "'DESC'", "k > 0", "lambda a, b: a"];
+    const CALLS_OF_EACH: usize = 60;
+    let (mut seed, mut planned) = (1_usize, 0);
+    for example in
+        segfuse_planner::examples().iter().filter(|it| it.function.chars().all(|c| c == '_' || c.is_alphanumeric()))
+    {
+        let is_aggregate = example.sql.contains("FROM (VALUES");
+        for call in 0..CALLS_OF_EACH {
+            let arguments = (0..=call % 3).map(|_| {
+                seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                KINDS[(seed >> 33) % KINDS.len()]
+            });
+            let prefix = if is_aggregate && call % 2 == 0 { "list_" } else { "" };
+            let arguments = arguments.collect::<Vec<_>>().join(", ");
+            let sql = format!("SELECT \"{prefix}{}\"({arguments}) FROM t GROUP BY ALL", example.function);
+            match try_plan(&sql, OPTIMISED) {
+                Ok(_) => planned += 1,
+                Err(error) => assert_ne!(error.kind(), ErrorKind::Internal, "{sql}\n{error}"),
+            }
+        }
+    }
+    assert!(planned > 500, "only {planned} calls got past the binder");
+}
