@@ -9,6 +9,7 @@ mod data;
 mod eval;
 mod group;
 mod order;
+mod parallel;
 mod reduce;
 mod simd;
 mod sink;

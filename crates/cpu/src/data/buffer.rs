@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use segfuse_ir::{Context, Result};
 
 use super::pages;
+use crate::parallel;
 use crate::tuning::{POOLED_BUFFERS, POOLED_BYTES};
 
 type Word = i128;
@@ -43,6 +44,14 @@ impl Buffer {
         let mut words = context.zeroed(len.div_ceil(WORD))?;
         pages::prefer_huge(&mut words);
         Ok(Self { words, len })
+    }
+
+    pub fn concatenate(parts: &[&[u8]], context: &Context) -> Result<Self> {
+        let lengths = || parts.iter().map(|part| part.len());
+        let mut all = Self::new(lengths().sum(), context)?;
+        let targets = split_by_lengths(all.values_mut(), lengths());
+        parallel::for_each(targets.into_iter().zip(parts), |(target, part)| target.copy_from_slice(part));
+        Ok(all)
     }
 
     /// Makes room for `more` bytes. Room that is never used costs no memory.

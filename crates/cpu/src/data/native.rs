@@ -7,8 +7,6 @@ pub trait Native: Pod + PartialOrd + Send + Sync {
     /// Holds a *rank key*: an unsigned integer in value order, with -0.0 just below 0.0. Narrow types widen to
     /// `u32`, so that sorting and selecting are written for few types.
     type Key: Pod + Ord + Send + Sync;
-    const LEAST_KEY: Self::Key;
-    const GREATEST_KEY: Self::Key;
 
     fn key(self) -> Self::Key;
     fn from_key(key: Self::Key) -> Self;
@@ -48,8 +46,6 @@ macro_rules! integers {
     ($($integer:ty: $unsigned:ty => $key:ty),*) => {$(
         impl Native for $integer {
             type Key = $key;
-            const LEAST_KEY: $key = 0;
-            const GREATEST_KEY: $key = <$unsigned>::MAX as $key;
 
             #[inline(always)]
             fn key(self) -> $key {
@@ -73,15 +69,12 @@ macro_rules! floats {
     ($($float:ty: $signed:ty => $key:ty),*) => {$(
         impl Native for $float {
             type Key = $key;
-            const LEAST_KEY: $key = !Self::NEG_INFINITY.to_bits();
-            const GREATEST_KEY: $key = Self::NAN.copysign(-1.0).to_bits();
 
             /// Flips all bits of a negative number, and the sign of any other.
             #[inline(always)]
             fn key(self) -> $key {
-                let bits = self.to_bits() as $signed;
-                let key = bits ^ (bits >> (<$key>::BITS - 1) | <$signed>::MIN);
-                if self.is_nan() { Self::GREATEST_KEY } else { key as $key }
+                let bits = if self.is_nan() { Self::NAN.abs() } else { self }.to_bits() as $signed;
+                (bits ^ (bits >> (<$key>::BITS - 1) | <$signed>::MIN)) as $key
             }
 
             #[inline(always)]

@@ -1,5 +1,7 @@
 //! Functions of each value on its own. The type is matched once for a vector, never for a value.
 
+use std::ops::Neg;
+
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use segfuse_ir::{Binary, Type, Unary};
 
@@ -17,7 +19,8 @@ pub fn unary<'a>(op: Unary, a: &Vector<'a>) -> Vector<'a> {
     }
     match op {
         Unary::Not => binary(Binary::Xor, a, &Vector::integer(ty, -1, a.len)),
-        Unary::Neg => with_type!(ty, T => map(ty, a, T::wrapping_neg), map(ty, a, |a: T| -a)),
+        Unary::Neg if ty.is_float() => float!(neg),
+        Unary::Neg => binary(Binary::Sub, &Vector::integer(ty, 0, a.len), a),
         Unary::Abs => with_type!(ty, T => map(ty, a, |a: T| a.abs_diff(0)), map(ty, a, T::abs)),
         Unary::OrderKey => cast(ty.key(), &equality_keys(a)),
         Unary::Floor => float!(floor),
@@ -48,15 +51,25 @@ pub fn binary<'a>(op: Binary, a: &Vector<'a>, b: &Vector<'a>) -> Vector<'a> {
         return decided;
     }
     let ty = a.ty;
+    // Wrapping needs only an integer's width.
+    macro_rules! arithmetic {
+        ($float:tt, $integer:ident) => {
+            match ty {
+                Type::F32 => zip(ty, a, b, |a: f32, b: f32| a $float b),
+                Type::F64 => zip(ty, a, b, |a: f64, b: f64| a $float b),
+                _ => with_width!(ty, T => zip(ty, a, b, T::$integer)),
+            }
+        };
+    }
     macro_rules! overflows {
         ($method:ident) => {
             with_type!(ty, T => test(a, b, |a: T, b| a.$method(b).1), unreachable!("floats do not overflow"))
         };
     }
     match op {
-        Binary::Add => with_type!(ty, T => zip(ty, a, b, T::wrapping_add), zip(ty, a, b, |a: T, b: T| a + b)),
-        Binary::Sub => with_type!(ty, T => zip(ty, a, b, T::wrapping_sub), zip(ty, a, b, |a: T, b: T| a - b)),
-        Binary::Mul => with_type!(ty, T => zip(ty, a, b, T::wrapping_mul), zip(ty, a, b, |a: T, b: T| a * b)),
+        Binary::Add => arithmetic!(+, wrapping_add),
+        Binary::Sub => arithmetic!(-, wrapping_sub),
+        Binary::Mul => arithmetic!(*, wrapping_mul),
         Binary::Div => with_type!(ty, T =>
             zip(ty, a, b, |a: T, b: T| if b == 0 { 0 } else { a.wrapping_div(b) }),
             zip(ty, a, b, |a: T, b: T| a / b)),
@@ -97,7 +110,11 @@ pub fn cast<'a>(ty: Type, a: &Vector<'a>) -> Vector<'a> {
         _ if ty == a.ty => a.clone(),
         Type::Bool => binary(Binary::Ne, a, &Vector::integer(a.ty, 0, a.len)),
         _ if ty.bytes() == a.ty.bytes() && !ty.is_float() && !a.ty.is_float() => a.retyped(ty),
-        _ => with_type!(a.ty, A => with_type!(ty, R => map(ty, a, A::cast::<R>))),
+        Type::F32 => with_type!(a.ty, A => map(ty, a, A::cast::<f32>)),
+        Type::F64 => with_type!(a.ty, A => map(ty, a, A::cast::<f64>)),
+        _ => {
+            with_type!(a.ty, A => with_width!(ty, R => map(ty, a, |a: A| a.cast::<i128>() as R)), with_type!(ty, R => map(ty, a, A::cast::<R>)))
+        }
     }
 }
 
@@ -105,12 +122,12 @@ pub fn choose<'a>(condition: &Vector, then: &Vector<'a>, otherwise: &Vector<'a>)
     if let Some(holds) = condition.truth() {
         return if holds { then } else { otherwise }.clone();
     }
-    with_width!(then.ty, T => blockwise(then.ty, [condition, then, otherwise], &|[condition, then, otherwise], out| {
-        let arms = cast_slice::<u8, T>(then).iter().zip(cast_slice::<u8, T>(otherwise));
-        let lanes = cast_slice_mut::<u8, T>(out).iter_mut().zip(condition).zip(arms);
-        vectorized(#[inline(always)] || {
-            for ((out, &holds), (&then, &otherwise)) in lanes {
-                *out = std::hint::select_unpredictable(holds != 0, then, otherwise);
+    with_width!(then.ty, T => blockwise(then.ty, [condition, then, otherwise], &|[holds, then, otherwise], out| {
+        let (then, otherwise, out) = (cast_slice(then), cast_slice(otherwise), cast_slice_mut::<u8, T>(out));
+        vectorized!({
+            let (holds, then, otherwise) = (&holds[..out.len()], &then[..out.len()], &otherwise[..out.len()]);
+            for index in 0..out.len() {
+                out[index] = std::hint::select_unpredictable(holds[index] != 0, then[index], otherwise[index]);
             }
         })
     }))
@@ -138,29 +155,25 @@ pub fn from_keys<'a>(ty: Type, keys: &Vector<'a>) -> Vector<'a> {
 
 pub fn map<A: Pod, R: Pod>(ty: Type, a: &Vector, function: impl Fn(A) -> R) -> Vector<'static> {
     blockwise(ty, [a], &|[a], out| {
-        let lanes = cast_slice_mut(out).iter_mut().zip(cast_slice(a));
-        vectorized(
-            #[inline(always)]
-            || {
-                for (out, a) in lanes {
-                    *out = function(*a);
-                }
-            },
-        )
+        let (a, out) = (cast_slice(a), cast_slice_mut(out));
+        vectorized!({
+            let a = &a[..out.len()];
+            for index in 0..out.len() {
+                out[index] = function(a[index]);
+            }
+        })
     })
 }
 
 pub fn zip<A: Pod, B: Pod, R: Pod>(ty: Type, a: &Vector, b: &Vector, function: impl Fn(A, B) -> R) -> Vector<'static> {
     blockwise(ty, [a, b], &|[a, b], out| {
-        let lanes = cast_slice_mut(out).iter_mut().zip(cast_slice(a)).zip(cast_slice(b));
-        vectorized(
-            #[inline(always)]
-            || {
-                for ((out, a), b) in lanes {
-                    *out = function(*a, *b);
-                }
-            },
-        )
+        let (a, b, out) = (cast_slice(a), cast_slice(b), cast_slice_mut(out));
+        vectorized!({
+            let (a, b) = (&a[..out.len()], &b[..out.len()]);
+            for index in 0..out.len() {
+                out[index] = function(a[index], b[index]);
+            }
+        })
     })
 }
 

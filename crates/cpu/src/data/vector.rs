@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
-use rayon::prelude::*;
 use segfuse_ir::{Context, Result, Scalar, Type};
 
 use super::{Buffer, with_width};
+use crate::parallel;
 use crate::simd;
 use crate::tuning::POOLED_BYTES;
 
@@ -177,8 +177,8 @@ impl<'a> Vector<'a> {
         } else if out.len() <= POOLED_BYTES {
             out.copy_from_slice(self.bytes());
         } else {
-            let parts = out.par_chunks_mut(POOLED_BYTES).zip(self.bytes().par_chunks(POOLED_BYTES));
-            parts.for_each(|(out, bytes)| out.copy_from_slice(bytes));
+            let parts = out.chunks_mut(POOLED_BYTES).zip(self.bytes().chunks(POOLED_BYTES));
+            parallel::for_each(parts, |(out, bytes)| out.copy_from_slice(bytes));
         }
     }
 

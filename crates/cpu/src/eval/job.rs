@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
-use rayon::prelude::*;
 use segfuse_ir::{Chunk, ColumnType, Context, Level, Op, Program, Result, Scalar, Value};
 
 use super::tile::offsets_of;
 use super::{Run, cut};
 use crate::data::Column;
+use crate::parallel;
 use crate::tuning::{FOLD_RUN, PARALLEL_MIN, PIECES, TILE};
 
 /// What all runs of a stage share.
@@ -139,15 +139,10 @@ impl<'a> Job<'a> {
 
     /// Runs `task` on at most `count` lanes of consecutive pieces, for sinks whose state is too big to keep for
     /// each piece.
-    pub fn map_lanes<R: Send>(
-        &self,
-        count: usize,
-        task: impl Fn(&[Piece]) -> Result<R> + Send + Sync,
-    ) -> Result<Vec<R>> {
+    pub fn map_lanes<R: Send>(&self, count: usize, task: impl Fn(&[Piece]) -> Result<R> + Sync) -> Result<Vec<R>> {
         let lane_rows = self.rows().div_ceil(count).max(PARALLEL_MIN);
         let lane_of = |piece: &Piece| (piece.chunk_start + piece.rows.start) / lane_rows;
-        let lanes: Vec<_> = self.pieces.chunk_by(|a, b| lane_of(a) == lane_of(b)).collect();
-        lanes.into_par_iter().with_max_len(1).map(task).collect()
+        parallel::map(self.pieces.chunk_by(|a, b| lane_of(a) == lane_of(b)), task)
     }
 
     fn cut_pieces(&self) -> Vec<Piece> {

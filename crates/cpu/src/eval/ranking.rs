@@ -5,7 +5,7 @@ use segfuse_ir::{Elements, Result, Type, Value};
 use super::Run;
 use super::tile::Tile;
 use crate::data::pointwise::{from_keys, key_type, rank_keys};
-use crate::data::{Buffer, Vector, split_by_lengths};
+use crate::data::{Buffer, Vector};
 use crate::order;
 use crate::simd::Key;
 use crate::tuning::{STORED_RANKING_MAX, STREAMED_SAMPLE};
@@ -40,7 +40,7 @@ impl<'a> Run<'a> {
             Ok((mask.count(), keys.values::<u8>().to_vec()))
         })?;
         let count = tiles.iter().map(|(count, _)| count).sum();
-        let sample = self.concatenate(tiles.iter().map(|(_, keys)| &keys[..]))?;
+        let sample = Buffer::concatenate(&Vec::from_iter(tiles.iter().map(|(_, keys)| &keys[..])), self.job.context)?;
         Ok(Ranking { over, value, offsets: vec![0, count], keys: Vector::owned(ty, sample) })
     }
 
@@ -91,32 +91,25 @@ impl<'a> Run<'a> {
             } else if low == high {
                 return Ok([low; 2]);
             } else {
-                let keys = self.concatenate(tiles.iter().map(|tile| bytemuck::cast_slice(&tile.keys)))?;
+                let keys = Buffer::concatenate(&Vec::from_iter(tiles.iter().map(|tile| &tile.keys[..])), context)?;
                 return order::select(keys.values(), rank - below, context);
             }
         }
     }
-
-    fn concatenate<'p>(&self, parts: impl Iterator<Item = &'p [u8]> + Clone) -> Result<Buffer> {
-        let mut buffer = Buffer::new(parts.clone().map(<[u8]>::len).sum(), self.job.context)?;
-        let targets = split_by_lengths(buffer.values_mut(), parts.clone().map(<[u8]>::len));
-        targets.into_iter().zip(parts).for_each(|(target, part)| target.copy_from_slice(part));
-        Ok(buffer)
-    }
 }
 
 /// How a tile's keys lie around a bracket.
-struct Bracketed<K> {
+struct Bracketed {
     below: usize,
     inside: usize,
-    /// Those inside, unless they are all equal.
-    keys: Vec<K>,
+    /// The bytes of those inside, unless they are all equal.
+    keys: Vec<u8>,
 }
 
-fn bracket<K: Key>(tile: &mut Tile, ranking: &Ranking, [low, high]: [K; 2]) -> Result<Bracketed<K>> {
+fn bracket<K: Key>(tile: &mut Tile, ranking: &Ranking, [low, high]: [K; 2]) -> Result<Bracketed> {
     let mask = tile.get(ranking.over.mask)?;
     let keys = rank_keys(&tile.get(ranking.value)?.filter(&mask, mask.count())).dense();
     let (below, inside) = order::between(keys.values(), [low, high]);
-    let inside = inside.values();
-    Ok(Bracketed { below, inside: inside.len(), keys: if low == high { Vec::new() } else { inside.to_vec() } })
+    let keys = if low == high { Vec::new() } else { inside.values().to_vec() };
+    Ok(Bracketed { below, inside: inside.values::<K>().len(), keys })
 }

@@ -28,7 +28,7 @@ impl<'a> Run<'a> {
         let inputs = self.carries(domain, reduction)?.into_iter().zip(split_by_lengths(buffer.values_mut(), sizes));
         self.zip_tiles(domain, inputs.collect(), |tile, (carry, out)| {
             let items = reduction_items(program, reduction, |value| tile.get(value))?;
-            carry.scan(&tile.offsets, &items, out);
+            carry.scan(&tile.offsets, &items).write(out);
             Ok(())
         })?;
         Ok(Array { offsets: tiling.offsets.clone(), values: Source::Plain(Vector::owned(ty, buffer)) })

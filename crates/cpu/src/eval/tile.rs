@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
 use segfuse_ir::{Binary, DomainId, Error, ErrorKind, Level, Op, Result, Type, Value};
 
 use super::{Job, Run, cut};
 use crate::data::Vector;
 use crate::data::pointwise::binary;
-use crate::tuning::{PARALLEL_MIN, TILE};
+use crate::parallel;
+use crate::tuning::TILE;
 
 /// Positions must fit the 32 bits that sorts carry them in.
 const SEGMENT_MAX: usize = u32::MAX as usize;
@@ -99,15 +99,13 @@ impl<'a> Run<'a> {
             let mut tile = Tile { run: self, extent, offsets: Cow::Borrowed(&tiling.offsets), values };
             return Ok(vec![visit(&mut tile, inputs.remove(0))?]);
         }
-        let tiles = tiling.extents.par_iter().zip(inputs).with_min_len(PARALLEL_MIN / TILE);
-        let results = tiles.map(|(extent, input)| {
+        parallel::map(tiling.extents.iter().zip(inputs), |(extent, input)| {
             self.job.context.proceed()?;
             let Range { start, end } = extent.elements;
             let offsets = &tiling.offsets[extent.segments.start..=extent.segments.end];
             let offsets = offsets.iter().map(|offset| (*offset).clamp(start, end) - start).collect();
             visit(&mut Tile { run: self, extent, offsets, values: &mut vec![None; self.job.operands.len()] }, input)
-        });
-        results.collect()
+        })
     }
 }
 

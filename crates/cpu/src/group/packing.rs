@@ -2,12 +2,12 @@
 
 use std::slice;
 
-use rayon::prelude::*;
 use segfuse_ir::{Binary, Nullable, Result, Type, Value};
 
 use crate::data::Vector;
 use crate::data::pointwise::{binary, cast, equality_keys, from_keys, key_type, map};
 use crate::eval::{Job, Run};
+use crate::parallel;
 use crate::simd::extremes;
 use crate::tuning::DENSE_SLOTS_PER_ROW;
 
@@ -39,7 +39,7 @@ impl Packing {
                 Ok(widest(ranges, keys.iter().map(|key| range(&equality_keys(run.get(*key))))))
             })
         };
-        let ranges = job.pieces.par_iter().map(of_piece).collect::<Result<Vec<_>>>()?;
+        let ranges = parallel::map(&job.pieces, of_piece)?;
         let ranges = ranges.into_iter().fold(nothing, widest);
 
         let (mut fields, mut words) = (Vec::<Field>::new(), vec![0]);

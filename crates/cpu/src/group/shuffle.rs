@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use segfuse_ir::{Level, Result, Type, Value};
 
 use super::table::hashes;
@@ -13,7 +12,8 @@ use super::{Groups, Packing};
 use crate::data::pointwise::map;
 use crate::data::{Buffer, Vector, count_into, scatter, starts};
 use crate::eval::{Job, Piece};
-use crate::tuning::{BUCKET_BITS_MAX, BUCKET_ROWS, LANES_PER_THREAD, SHUFFLE_RUN};
+use crate::parallel;
+use crate::tuning::{BUCKET_BITS_MAX, BUCKET_ROWS, SHUFFLE_RUN};
 
 /// The kept rows of a stage's input, by bucket. Within a bucket they keep their order.
 pub struct Shuffled<'a> {
@@ -55,7 +55,7 @@ impl<'a> Shuffled<'a> {
         let types = values.iter().map(|value| job.program[*value].ty).chain(vec![packing.word_type(); words]).collect();
         let mut shuffled = Self { job, packing, low_bits, buckets: 1 << bits, values, types, lanes: Vec::new() };
 
-        shuffled.lanes = job.map_lanes(rayon::current_num_threads() * LANES_PER_THREAD, |pieces| {
+        shuffled.lanes = job.map_lanes(parallel::lanes(), |pieces| {
             let mut lane = shuffled.empty_lane(pieces)?;
             for run in job.runs_of(SHUFFLE_RUN, pieces, &schedule) {
                 let run = run?;
@@ -85,7 +85,7 @@ impl<'a> Shuffled<'a> {
         for starts in self.lanes.iter().flat_map(|lane| &lane.runs) {
             sizes.iter_mut().zip(starts.windows(2)).for_each(|(size, pair)| *size += pair[1] - pair[0]);
         }
-        let share = (sizes.iter().sum::<usize>() / (rayon::current_num_threads() * LANES_PER_THREAD)).max(BUCKET_ROWS);
+        let share = (sizes.iter().sum::<usize>() / parallel::lanes()).max(BUCKET_ROWS);
         let mut lanes: Vec<(Vec<usize>, usize)> = Vec::new();
         for (bucket, size) in sizes.into_iter().enumerate().filter(|(_, size)| *size > 0) {
             match lanes.last_mut().filter(|(_, rows)| rows + size / 2 < share) {
@@ -96,7 +96,7 @@ impl<'a> Shuffled<'a> {
                 None => lanes.push((vec![bucket], size)),
             }
         }
-        lanes.par_iter().with_max_len(1).map(|(buckets, rows)| task(buckets, *rows)).collect()
+        parallel::map(lanes, |(buckets, rows)| task(&buckets, rows))
     }
 
     /// An empty table for the groups of `bucket`.

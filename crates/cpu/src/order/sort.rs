@@ -1,10 +1,10 @@
 //! Quicksort that partitions back and forth between two buffers, on every core once the keys are many.
 
-use rayon::prelude::*;
 use segfuse_ir::{Context, Result};
 
 use super::{SAMPLE, Split, is_short, patience, pivot, split};
 use crate::data::{Buffer, split_by_lengths};
+use crate::parallel;
 use crate::simd::{self, Key};
 use crate::tuning::{PARALLEL_MIN, PARALLEL_PARTITION_MIN, TILE};
 
@@ -14,9 +14,8 @@ pub fn sort_segments<K: Key>(keys: &mut [K], offsets: &[usize], context: &Contex
     if keys.len() > PARALLEL_MIN && offsets.len() > 2 {
         let middle = offsets.len() / 2;
         let (first, second) = keys.split_at_mut(offsets[middle] - offsets[0]);
-        let sort = |keys, offsets| sort_segments(keys, offsets, context);
-        let (first, second) = rayon::join(|| sort(first, &offsets[..=middle]), || sort(second, &offsets[middle..]));
-        return first.and(second);
+        let halves = [(first, &offsets[..=middle]), (second, &offsets[middle..])];
+        return parallel::map(halves, |(keys, offsets)| sort_segments(keys, offsets, context)).map(drop);
     }
     let mut spare = Buffer::new(size_of_val(keys), context)?;
     let task = Task { context, share: (keys.len() / rayon::current_num_threads()).max(PARALLEL_PARTITION_MIN) };
@@ -80,13 +79,15 @@ fn settle<K: Key>(keys: &[K], spare: &mut [K], home: Home) {
 
 /// Counts each tile's keys below the pivot, which tells every tile where its two parts go.
 fn partition_in_parallel<K: Key>(keys: &[K], pivot: K, out: &mut [K]) -> usize {
-    let counts: Vec<usize> =
-        keys.par_chunks(TILE).map(|tile| tile.iter().filter(|key| **key < pivot).count()).collect();
+    let mut counts = vec![0; keys.len().div_ceil(TILE)];
+    parallel::for_each(keys.chunks(TILE).zip(&mut counts), |(tile, count)| {
+        *count = tile.iter().filter(|key| **key < pivot).count();
+    });
     let low = counts.iter().sum();
     let (lows, highs) = out.split_at_mut(low);
     let lows = split_by_lengths(lows, counts.iter().copied());
     let highs = split_by_lengths(highs, keys.chunks(TILE).zip(&counts).map(|(tile, count)| tile.len() - count));
-    (keys.par_chunks(TILE), lows, highs).into_par_iter().for_each(|(tile, lows, highs)| {
+    parallel::for_each(keys.chunks(TILE).zip(lows).zip(highs), |((tile, lows), highs)| {
         let mut parted = Buffer::scratch(size_of_val(tile));
         simd::partition(tile, pivot, parted.values_mut());
         lows.copy_from_slice(&parted.values()[..lows.len()]);

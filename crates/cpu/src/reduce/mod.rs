@@ -4,11 +4,11 @@ mod state;
 
 use std::any::Any;
 
-use bytemuck::cast_slice_mut;
 use segfuse_ir::{Context, Program, Reducer, Reduction, Result, Scalar, Type, Value};
 
-use self::state::{All, CoMoment, Count, FloatSum, IntegerSum, Max, Min, Point, Product, State};
-use crate::data::{Vector, for_each_numbered, pointwise, with_type};
+use self::state::{CoMoment, Count, FloatSum, IntegerSum, Max, Min, Point, Product, State};
+use crate::data::pointwise::{choose, from_keys, key_type, rank_keys};
+use crate::data::{Vector, for_each_numbered, with_type};
 use crate::simd::vectorized;
 
 /// The states of one reduction for any number of segments or groups. `items` come from [`reduction_items`].
@@ -21,25 +21,42 @@ pub trait States: Any + Send + Sync {
     fn add_scattered(&mut self, groups: &[u32], items: &Vector);
     /// Merges each state of `other`, which is of the same reduction, into the next of `targets`.
     fn merge(&mut self, other: &dyn States, targets: &mut dyn Iterator<Item = usize>);
-    /// Writes the running results of each segment, starting each from the first state.
-    fn scan(&self, offsets: &[usize], items: &Vector, out: &mut [u8]);
+    /// The running results of each segment, starting each from the first state.
+    fn scan(&self, offsets: &[usize], items: &Vector) -> Vector<'static>;
     fn results(&self) -> Vector<'static>;
 }
 
 /// No states yet, of `reducer` over values of type `input`.
 pub fn states_of(reducer: Reducer, input: Type) -> Box<dyn States> {
-    fn table<S: State>(result: Type) -> Box<dyn States> {
-        Box::new(Table::<S> { result, states: Vec::new() })
+    fn table<S: State>(ty: Type) -> Box<dyn States> {
+        Box::new(Table { ty, stored: ty, empty: S::EMPTY, states: Vec::new() })
     }
-    let result = reducer.result(input);
-    match reducer {
-        Reducer::Count => table::<Count>(result),
-        Reducer::Sum => with_type!(input, T => table::<IntegerSum<T>>(result), table::<FloatSum<T>>(result)),
-        Reducer::Product => table::<Product>(result),
-        Reducer::Min if input == Type::Bool => table::<All>(result),
-        Reducer::Min => with_type!(input, T => table::<Min<T>>(result)),
-        Reducer::Max => with_type!(input, T => table::<Max<T>>(result)),
-        Reducer::CoMoment(_) => table::<CoMoment>(result),
+    fn of_keys<S: State>(ty: Type, neutral: Scalar) -> Box<dyn States> {
+        let key = rank_keys(&Vector::same(neutral, 1));
+        Box::new(Table { ty, stored: key.ty, empty: S::of(key.values()[0]), states: Vec::new() })
+    }
+    let (ty, neutral) = (reducer.result(input), neutral(reducer, input));
+    match (reducer, key_type(input)) {
+        (Reducer::Count, _) => table::<Count>(ty),
+        (Reducer::Sum, _) => with_type!(input, T => table::<IntegerSum<T>>(ty), table::<FloatSum<T>>(ty)),
+        (Reducer::Product, _) => table::<Product>(ty),
+        (Reducer::Min, Type::U32) => of_keys::<Min<u32>>(ty, neutral),
+        (Reducer::Min, _) => of_keys::<Min<u64>>(ty, neutral),
+        (Reducer::Max, Type::U32) => of_keys::<Max<u32>>(ty, neutral),
+        (Reducer::Max, _) => of_keys::<Max<u64>>(ty, neutral),
+        (Reducer::CoMoment(_), _) => table::<CoMoment>(ty),
+    }
+}
+
+/// The value that changes no result.
+fn neutral(reducer: Reducer, ty: Type) -> Scalar {
+    match (reducer, ty.range()) {
+        (Reducer::Product, _) => Scalar::integer(ty, 1),
+        (Reducer::Min, Some((_, greatest))) => Scalar::integer(ty, greatest),
+        (Reducer::Min, None) => Scalar::float(ty, f64::NAN),
+        (Reducer::Max, Some((least, _))) => Scalar::integer(ty, least),
+        (Reducer::Max, None) => Scalar::float(ty, f64::NEG_INFINITY),
+        _ => Scalar::integer(ty, 0),
     }
 }
 
@@ -50,16 +67,13 @@ pub fn reduction_items<'a>(
     mut read: impl FnMut(Value) -> Result<Vector<'a>>,
 ) -> Result<Vector<'a>> {
     let (ty, values, mask) = (program[value].ty, read(value)?, read(mask)?);
-    let masked = |values, neutral| pointwise::choose(&mask, values, &Vector::same(neutral, mask.len)).dense();
-    let (zero, range) = (Scalar::integer(ty, 0), ty.range());
+    let masked = |values| choose(&mask, values, &Vector::same(neutral(reducer, ty), mask.len)).dense();
     Ok(match reducer {
         Reducer::Count => mask.dense(),
-        Reducer::Sum => masked(&values, zero),
-        Reducer::Product => masked(&values, Scalar::integer(ty, 1)),
-        Reducer::Min => masked(&values, range.map_or(Scalar::float(ty, f64::NAN), |r| Scalar::integer(ty, r.1))),
-        Reducer::Max => masked(&values, range.map_or(Scalar::float(ty, -f64::INFINITY), |r| Scalar::integer(ty, r.0))),
+        Reducer::Sum | Reducer::Product => masked(&values),
+        Reducer::Min | Reducer::Max => rank_keys(&masked(&values)),
         Reducer::CoMoment(other) => {
-            let (xs, ys, mask) = (masked(&values, zero), masked(&read(other)?, zero), mask.dense());
+            let (xs, ys, mask) = (masked(&values), masked(&read(other)?), mask.dense());
             let points = mask.values::<u8>().iter().zip(xs.values()).zip(ys.values());
             Vector::build(ty, 3 * mask.len, |out: &mut [Point]| {
                 out.iter_mut().zip(points).for_each(|(out, ((weight, x), y))| *out = [f64::from(*weight), *x, *y]);
@@ -69,26 +83,27 @@ pub fn reduction_items<'a>(
 }
 
 struct Table<S> {
-    result: Type,
+    /// Of the results.
+    ty: Type,
+    /// Of what the states give: `ty`, or its rank keys.
+    stored: Type,
+    empty: S,
     states: Vec<S>,
 }
 
 impl<S: State> States for Table<S> {
     fn grow(&mut self, len: usize, context: &Context) -> Result<()> {
         let more = len - self.states.len();
-        context.reserve(&mut self.states, more).map(|()| self.states.resize(len, S::EMPTY))
+        context.reserve(&mut self.states, more).map(|()| self.states.resize(len, self.empty))
     }
 
     fn add_segments(&mut self, offsets: &[usize], items: &Vector) {
         let (items, segments) = (items.values(), self.states.iter_mut().zip(offsets.windows(2)));
-        vectorized(
-            #[inline(always)]
-            || {
-                for (state, pair) in segments {
-                    *state = state.merge(S::of_all(&items[pair[0]..pair[1]]));
-                }
-            },
-        )
+        vectorized!({
+            for (state, pair) in segments {
+                *state = state.merge(S::of_all(&items[pair[0]..pair[1]]));
+            }
+        })
     }
 
     fn add_scattered(&mut self, groups: &[u32], items: &Vector) {
@@ -103,18 +118,21 @@ impl<S: State> States for Table<S> {
         }
     }
 
-    fn scan(&self, offsets: &[usize], items: &Vector, out: &mut [u8]) {
-        let (items, out) = (items.values(), cast_slice_mut(out));
-        for pair in offsets.windows(2) {
-            let mut state = self.states[0];
-            for (out, item) in out[pair[0]..pair[1]].iter_mut().zip(&items[pair[0]..]) {
-                state = state.merge(S::of(*item));
-                *out = state.result();
+    fn scan(&self, offsets: &[usize], items: &Vector) -> Vector<'static> {
+        let items = items.values();
+        let running = Vector::build(self.stored, items.len(), |out| {
+            for pair in offsets.windows(2) {
+                let mut state = self.states[0];
+                for (out, item) in out[pair[0]..pair[1]].iter_mut().zip(&items[pair[0]..]) {
+                    state = state.merge(S::of(*item));
+                    *out = state.result();
+                }
             }
-        }
+        });
+        from_keys(self.ty, &running)
     }
 
     fn results(&self) -> Vector<'static> {
-        Vector::collect(self.result, self.states.iter().map(|state| state.result()))
+        from_keys(self.ty, &Vector::collect(self.stored, self.states.iter().map(|state| state.result())))
     }
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use crate::data::Native;
-use crate::simd;
+use crate::simd::{self, Key};
 
 /// A partial result.
 pub trait State: Copy + Send + Sync + 'static {
@@ -127,26 +127,19 @@ impl State for Product {
     state!(f64 => f64, Self(1.0), |x| Self(x), |a, b| Self(a.0 * b.0), |s| s.0);
 }
 
+/// The least rank key.
 #[derive(Clone, Copy)]
-pub struct Min<T: Native>(T::Key);
+pub struct Min<K>(K);
 
-impl<T: Native> State for Min<T> {
-    state!(T => T, Self(T::GREATEST_KEY), |x| Self(x.key()), |a, b| Self(a.0.min(b.0)), |s| T::from_key(s.0));
+impl<K: Key> State for Min<K> {
+    state!(K => K, Self(K::MAX), |x| Self(x), |a, b| Self(a.0.min(b.0)), |s| s.0);
 }
 
 #[derive(Clone, Copy)]
-pub struct Max<T: Native>(T::Key);
+pub struct Max<K>(K);
 
-impl<T: Native> State for Max<T> {
-    state!(T => T, Self(T::LEAST_KEY), |x| Self(x.key()), |a, b| Self(a.0.max(b.0)), |s| T::from_key(s.0));
-}
-
-/// The minimum of booleans, whose greatest value is not that of the bytes that hold them.
-#[derive(Clone, Copy)]
-pub struct All(u8);
-
-impl State for All {
-    state!(u8 => u8, Self(1), |x| Self(x), |a, b| Self(a.0 & b.0), |s| s.0);
+impl<K: Key> State for Max<K> {
+    state!(K => K, Self(K::MIN), |x| Self(x), |a, b| Self(a.0.max(b.0)), |s| s.0);
 }
 
 /// A weight of one or zero, then x and y, which are zero if the weight is.

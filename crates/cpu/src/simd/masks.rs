@@ -25,20 +25,17 @@ pub fn counts_before(mask: &[u8], offsets: &[usize]) -> Vec<usize> {
     }
     // A loop over each short segment would mispredict its end.
     let (words, mut total) = (words(mask), 0);
-    vectorized(
-        #[inline(always)]
-        || {
-            let mut before_word = vec![0; words.len()];
-            for (before, word) in before_word.iter_mut().zip(&words) {
-                *before = total;
-                total += word.count_ones() as usize;
-            }
-            for (count, offset) in counts.iter_mut().zip(offsets) {
-                *count = before_word[offset / 64]
-                    + (words[offset / 64] & !(u64::MAX << (offset % 64))).count_ones() as usize;
-            }
-        },
-    );
+    vectorized!({
+        let mut before_word = vec![0; words.len()];
+        for (before, word) in before_word.iter_mut().zip(&words) {
+            *before = total;
+            total += word.count_ones() as usize;
+        }
+        for (count, offset) in counts.iter_mut().zip(offsets) {
+            *count =
+                before_word[offset / 64] + (words[offset / 64] & !(u64::MAX << (offset % 64))).count_ones() as usize;
+        }
+    });
     counts
 }
 

@@ -50,9 +50,20 @@ macro_rules! dispatch {
     }};
 }
 
-/// Runs `body`, compiled for the widest vectors that this CPU has. Mark it `#[inline(always)]`.
+/// Runs a block of plain loops, compiled for the widest vectors that this CPU has. Only what is inlined into the
+/// block gains from them.
+macro_rules! vectorized {
+    ($body:block) => {
+        $crate::simd::run(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use vectorized;
+
 #[inline(always)]
-pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+pub fn run<R>(body: impl FnOnce() -> R) -> R {
     dispatch!(run(body) if true)
 }
 
@@ -74,14 +85,11 @@ pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Short) -> &'r [K] {
 
 /// The least and the greatest key.
 pub fn extremes<K: Key>(keys: &[K]) -> (K, K) {
-    vectorized(
-        #[inline(always)]
-        || {
-            let (mut least, mut greatest) = (K::MAX, K::MIN);
-            for key in keys {
-                (least, greatest) = (least.min(*key), greatest.max(*key));
-            }
-            (least, greatest)
-        },
-    )
+    vectorized!({
+        let (mut least, mut greatest) = (K::MAX, K::MIN);
+        for key in keys {
+            (least, greatest) = (least.min(*key), greatest.max(*key));
+        }
+        (least, greatest)
+    })
 }

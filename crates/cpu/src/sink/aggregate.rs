@@ -2,13 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rayon::prelude::*;
 use segfuse_ir::{Chunk, Nullable, Reduction, Result, Type, Value};
 
 use super::{append_parts, builders};
 use crate::data::{FlatBuilder, Vector, for_each_numbered};
 use crate::eval::Job;
 use crate::group::{Groups, Packing, Shuffled};
+use crate::parallel;
 use crate::reduce::{States, reduction_items, states_of};
 use crate::tuning::LOCAL_GROUPS_MAX;
 
@@ -115,11 +115,11 @@ impl Aggregation<'_> {
     /// Merges neighbours in rounds, so that the order of float additions does not depend on timing.
     fn merged(&self, mut tables: Vec<Table>) -> Result<Option<Table>> {
         while tables.len() > 1 {
-            let pairs = tables.into_par_iter().chunks(2).map(|mut pair| {
-                let mut table = pair.remove(0);
-                pair.iter().try_for_each(|other| self.merge(&mut table, other)).map(|()| table)
-            });
-            tables = pairs.collect::<Result<_>>()?;
+            let mut rest = tables.into_iter();
+            let pairs = std::iter::from_fn(|| Some((rest.next()?, rest.next())));
+            tables = parallel::map(pairs, |(mut table, other)| {
+                other.map_or(Ok(()), |other| self.merge(&mut table, &other)).map(|()| table)
+            })?;
         }
         Ok(tables.pop())
     }

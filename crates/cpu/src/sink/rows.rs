@@ -4,11 +4,11 @@ use std::slice;
 
 use arrow::array::{ArrayRef, NullBufferBuilder};
 use arrow::compute::take;
-use rayon::prelude::*;
 use segfuse_ir::{Chunk, Elements, Error, Nullable, Output, Result, Sink, Type, Value};
 
 use crate::data::{Buffer, FlatBuilder, Vector, append_validity, flat_array, list_array, to_large_list};
 use crate::eval::{Job, Piece, Run, Schedule};
+use crate::parallel;
 
 pub fn segments(job: &Job, keep: Value, outputs: &[Output]) -> Result<Vec<Chunk>> {
     let schedule = schedule(job, keep, &Sink::Rows(outputs.to_vec()));
@@ -52,13 +52,12 @@ fn write_pieces(
     write: impl Fn(&Run, &mut Writer) -> Result<()> + Sync,
 ) -> Result<Vec<Chunk>> {
     let needs_origins = rows_move && outputs.iter().any(|output| matches!(output, Output::Carried(_)));
-    let chunks = job.pieces.par_iter().with_max_len(1).map(|piece| {
+    parallel::map(&job.pieces, |piece| {
         let columns = outputs.iter().map(|output| Column::new(job, piece, *output)).collect::<Result<_>>()?;
         let mut writer = Writer { job, piece, rows: 0, origins: needs_origins.then(Buffer::default), columns };
         job.runs(slice::from_ref(piece), schedule).try_for_each(|run| write(&run?, &mut writer))?;
         writer.finish()
-    });
-    chunks.collect()
+    })
 }
 
 /// Builds the chunk of one piece.

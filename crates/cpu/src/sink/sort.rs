@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::compute::interleave;
-use rayon::prelude::*;
 use segfuse_ir::{Binary, Chunk, Context, Error, Output, Result, Type, Value};
 
 use super::rows;
 use crate::data::pointwise::{binary, cast};
-use crate::data::{Buffer, Vector, split_by_lengths, to_large_list};
+use crate::data::{Buffer, Vector, to_large_list};
 use crate::eval::Job;
 use crate::group::Packing;
 use crate::order;
+use crate::parallel;
 use crate::simd::Key;
-use crate::tuning::{LANES_PER_THREAD, PARALLEL_MIN, PIECES, TILE};
+use crate::tuning::{PARALLEL_MIN, PIECES, TILE};
 
 pub fn run(
     job: &Job,
@@ -69,7 +69,7 @@ fn slice(chunks: Vec<Chunk>, wanted: Range<usize>) -> Vec<Chunk> {
 fn candidates(job: &Job, keep: Value, packing: &Packing, top: Option<usize>, numbered: bool) -> Result<Vec<Buffer>> {
     let (context, width) = (job.context, packing.bits.len() + usize::from(numbered));
     let schedule = job.schedule(packing.keys().chain([keep]));
-    let lanes = job.map_lanes(rayon::current_num_threads() * LANES_PER_THREAD, |pieces| {
+    let lanes = job.map_lanes(parallel::lanes(), |pieces| {
         let mut lane = Candidates::new(width, top);
         for run in job.runs(pieces, &schedule) {
             let run = run?;
@@ -83,14 +83,8 @@ fn candidates(job: &Job, keep: Value, packing: &Packing, top: Option<usize>, num
         }
         Ok(lane.columns)
     })?;
-    let concatenated = |column: usize| {
-        let sizes = || lanes.iter().map(|lane| lane[column].len());
-        let mut all = Buffer::new(sizes().sum(), context)?;
-        let parts = split_by_lengths(all.values_mut::<u8>(), sizes());
-        parts.into_par_iter().zip(&lanes).for_each(|(part, lane)| part.copy_from_slice(lane[column].values()));
-        Ok(all)
-    };
-    (0..width).map(concatenated).collect()
+    let column = |column: usize| lanes.iter().map(|lane| lane[column].values()).collect::<Vec<_>>();
+    (0..width).map(|index| Buffer::concatenate(&column(index), context)).collect()
 }
 
 /// The rows of one lane that may be wanted.
@@ -150,7 +144,7 @@ fn stable_order(words: &[u64], bits: u32, context: &Context) -> Result<Buffer> {
 fn fill<T: Key>(len: usize, context: &Context, value: impl Fn(usize) -> T + Sync) -> Result<Buffer> {
     context.proceed()?;
     let mut buffer = Buffer::new(len * size_of::<T>(), context)?;
-    buffer.values_mut().par_chunks_mut(TILE).enumerate().for_each(|(tile, out)| {
+    parallel::for_each(buffer.values_mut().chunks_mut(TILE).enumerate(), |(tile, out)| {
         out.iter_mut().zip(tile * TILE..).for_each(|(out, index)| *out = value(index));
     });
     Ok(buffer)
@@ -167,13 +161,12 @@ fn gather(job: &Job, columns: &[usize], rows: &[u64]) -> Result<Vec<Chunk>> {
         let piece = firsts[firsts.partition_point(|piece| piece.chunk_start as u64 <= *row) - 1];
         (piece.chunk, *row as usize - piece.chunk_start)
     };
-    let chunks = rows.par_chunks((rows.len() / PIECES).max(PARALLEL_MIN)).map(|rows| {
+    parallel::map(rows.chunks((rows.len() / PIECES).max(PARALLEL_MIN)), |rows| {
         job.context.proceed()?;
         let places: Vec<_> = rows.iter().map(place).collect();
         let columns = sources.iter().map(|arrays| {
             interleave(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &places).map_err(Error::internal)
         });
         Ok(Chunk { rows: rows.len(), columns: columns.collect::<Result<_>>()? })
-    });
-    chunks.collect()
+    })
 }

@@ -2,12 +2,12 @@
 
 use std::slice;
 
-use rayon::prelude::*;
 use segfuse_ir::{Chunk, Nullable, Op, Reduction, Result, Value};
 
 use super::{append_parts, builders, parts};
 use crate::data::FlatBuilder;
 use crate::eval::{Job, Run};
+use crate::parallel;
 use crate::reduce::{States, reduction_items, states_of};
 
 pub fn run(job: &Job, columns: &[Nullable]) -> Result<Vec<Chunk>> {
@@ -31,7 +31,7 @@ fn reduce_input(job: &Job, reductions: &[Reduction]) -> Result<Vec<Box<dyn State
         let states = reductions.iter().map(|reduction| states_of(reduction.reducer, job.program[reduction.value].ty));
         states.map(|mut states| states.grow(1, job.context).map(|()| states)).collect()
     };
-    let partials = job.pieces.par_iter().with_max_len(1).map(|piece| {
+    let partials = parallel::map(&job.pieces, |piece| {
         let mut partials = empty()?;
         for run in job.runs(slice::from_ref(piece), &schedule) {
             let run = run?;
@@ -43,7 +43,7 @@ fn reduce_input(job: &Job, reductions: &[Reduction]) -> Result<Vec<Box<dyn State
         Ok(partials)
     });
     let mut totals = empty()?;
-    for partials in partials.collect::<Result<Vec<_>>>()? {
+    for partials in partials? {
         totals.iter_mut().zip(partials).for_each(|(total, partial)| total.merge(&*partial, &mut (0..1)));
     }
     Ok(totals)

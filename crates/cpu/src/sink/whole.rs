@@ -3,11 +3,11 @@
 use std::slice;
 
 use arrow::array::ArrayRef;
-use rayon::prelude::*;
 use segfuse_ir::{Chunk, Nullable, Op, Part, Result, Type, Value};
 
 use crate::data::{Buffer, Vector, flat_array, list_array, null_buffer, split_by_lengths};
 use crate::eval::Job;
+use crate::parallel;
 
 pub fn run(job: &Job, keep: Value, payloads: &[Nullable]) -> Result<Vec<Chunk>> {
     let counts = kept_counts(job, keep)?;
@@ -41,7 +41,7 @@ fn unchanged<'a>(job: &Job<'a>, payload: Nullable) -> Option<&'a ArrayRef> {
 fn kept_counts(job: &Job, keep: Value) -> Result<Vec<usize>> {
     let schedule = job.schedule([keep]);
     let count = |piece| job.runs(slice::from_ref(piece), &schedule).map(|run| Ok(run?.get(keep).count())).sum();
-    job.pieces.par_iter().map(count).collect()
+    parallel::map(&job.pieces, count)
 }
 
 /// `value` in every kept row.
@@ -49,13 +49,13 @@ fn collect(job: &Job, keep: Value, counts: &[usize], value: Value) -> Result<Buf
     let (schedule, width) = (job.schedule([keep, value]), job.program[value].ty.bytes());
     let mut buffer = Buffer::new(counts.iter().sum::<usize>() * width, job.context)?;
     let parts = split_by_lengths(buffer.values_mut::<u8>(), counts.iter().map(|count| count * width));
-    job.pieces.par_iter().zip(parts).try_for_each(|(piece, mut rest)| {
+    parallel::map(job.pieces.iter().zip(parts), |(piece, mut rest)| {
         job.runs(slice::from_ref(piece), &schedule).try_for_each(|run| {
             let run = run?;
             let out;
             (out, rest) = std::mem::take(&mut rest).split_at_mut(run.get(keep).count() * width);
             run.get(value).write_filtered(run.get(keep), out);
-            Result::Ok(())
+            Ok(())
         })
     })?;
     Ok(buffer)
