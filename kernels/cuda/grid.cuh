@@ -78,20 +78,18 @@ class Grid {
     __syncthreads();
   }
 
-  // Takes `0..len` in batches: `load(k, position, inside)` for each `k` of a batch, then `use(k)` for each.
-  // A block meets the same positions in every pass.
+  // As Tile::for_each_batch. A block meets the same positions in every pass.
   template <class Load, class Use> INLINE void for_each_batch(i64 len, Load load, Use use) const {
     constexpr int STEP = BLOCK * BATCH;
     NO_UNROLL for (i64 first = i64(block) * STEP; first < len; first += i64(blocks) * STEP) {
       const int left = lesser<i64>(len - first, STEP) - crew.rank();
       UNROLL for (int k = 0; k < BATCH; ++k) load(k, first + crew.rank() + k * BLOCK, k * BLOCK < left);
-      UNROLL for (int k = 0; k < BATCH; ++k) use(k);
+      UNROLL for (int k = 0; k < BATCH; ++k) use(k, first + crew.rank() + k * BLOCK);
     }
   }
 
-  // As Tile::for_each.
   template <class Visit> INLINE void for_each(i64 len, Visit visit) const {
-    for_each_batch(len, [&](int, i64 i, bool inside) { visit(i, inside); }, [](int) {});
+    for_each_batch(len, [&](int, i64 i, bool inside) { visit(i, inside); }, [](int, i64) {});
   }
 
   template <class Accumulator> INLINE Accumulator merge_all(Accumulator mine) {

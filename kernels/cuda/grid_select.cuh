@@ -35,7 +35,7 @@ template <class T, class Element> class GridRanking {
           const Kept<T> item = element(i, inside);
           keys[k] = to_key(item.value), kept[k] = item.keep;
         },
-        [&](int k) { visit(kept[k], keys[k]); });
+        [&](int k, i64) { visit(kept[k], keys[k]); });
   }
 
   static INLINE void clear_histogram(const Grid& team) {

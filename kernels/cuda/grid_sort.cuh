@@ -130,15 +130,16 @@ template <class K, bool POSITIONS> class RadixPass {
     }
   }
 
- public:
   INLINE RadixPass(Grid& team, int shift) : team(team), shift(shift) {}
 
-  INLINE void run(Buffer from, Buffer to, i64 count) {
+ public:
+  static OUT_OF_LINE void run(Grid& team, int shift, Buffer from, Buffer to, i64 count) {
+    RadixPass pass(team, shift);
     const i64 stretch = divide_up<i64>(count, team.blocks * 32) * 32;
     const i64 begin = stretch * team.block, end = lesser(count, begin + stretch);
-    i64 next_place = first_places(from.keys, begin, end);
+    i64 next_place = pass.first_places(from.keys, begin, end);
     NO_UNROLL for (i64 first = begin; first < end; first += TILE)
-      move_tile(from, to, first, lesser<i64>(TILE, end - first), next_place);
+      pass.move_tile(from, to, first, lesser<i64>(TILE, end - first), next_place);
     team.sync();
   }
 };
@@ -168,7 +169,7 @@ INLINE i64 radix_sort(Grid& team, i64 len, SortBuffer<Key<T>, POSITIONS>& buffer
   SortBuffer<K, POSITIONS> spare(team);
   NO_UNROLL for (int shift = 0; shift < 8 * sizeof(T); shift += 8) {
     if ((varying >> shift & (RADIX - 1)) == 0) continue;
-    RadixPass<K, POSITIONS>(team, shift).run(buffer, spare, count);
+    RadixPass<K, POSITIONS>::run(team, shift, buffer, spare, count);
     const auto emptied = buffer;
     buffer = spare, spare = emptied;
   }

@@ -1,4 +1,4 @@
-// A team runs a program over one segment. This one is a crew whose registers can hold the whole segment:
+// A team runs a program over one segment. This one is a crew that can hold the whole segment on chip:
 // at most THREADS * ITEMS elements. The team of many blocks is in grid.cuh, with the same functions.
 #pragma once
 #include "block.cuh"
@@ -9,6 +9,8 @@
 template <class T> struct PaddedSlots {
   T* slots;
   INLINE T& operator[](int i) const { return slots[i + (i >> 5)]; }
+  // The `index`-th run of `len` entries, where `len` divides 32.
+  INLINE T* run_of(int index, int len) const { return &(*this)[index * len]; }
 };
 
 template <int THREADS_, int ITEMS_> class Tile : public Crew<THREADS_> {
@@ -21,7 +23,7 @@ template <int THREADS_, int ITEMS_> class Tile : public Crew<THREADS_> {
   static constexpr int BLOCK = greater(THREADS, SMALL_TEAM_BLOCK), TEAMS = BLOCK / THREADS;
   static constexpr int PADDED = CAPACITY + divide_up(CAPACITY, 32);
   // Elements that a thread takes between two looks at the length.
-  static constexpr int BATCH = lesser(ITEMS, LOADS_IN_FLIGHT);
+  static constexpr int BATCH = lesser(ITEMS, LOADS_IN_FLIGHT), STEP = THREADS * BATCH;
 
   static INLINE int team() { return threadIdx.x / THREADS; }
 
@@ -34,38 +36,17 @@ template <int THREADS_, int ITEMS_> class Tile : public Crew<THREADS_> {
     return {slots + team() * PADDED};
   }
 
-  // Calls `visit(position, inside)` for all of `0..len`, and with `inside` false for some positions past it.
+  // Takes `0..len` in batches: `load(k, position, inside)` for each `k` of a batch, then `use(k, position)` for each.
+  // The last batch has positions past `len`, for which `inside` is false; none is past CAPACITY.
+  template <class Load, class Use> INLINE void for_each_batch(int len, Load load, Use use) const {
+    NO_UNROLL for (int first = 0; first < len; first += STEP) {
+      const int mine = first + this->rank();
+      UNROLL for (int k = 0; k < BATCH; ++k) load(k, mine + k * THREADS, k * THREADS < len - mine);
+      UNROLL for (int k = 0; k < BATCH; ++k) use(k, mine + k * THREADS);
+    }
+  }
+
   template <class Visit> INLINE void for_each(int len, Visit visit) const {
-    NO_UNROLL for (int first = 0; first < len; first += THREADS * BATCH) {
-      UNROLL for (int k = 0; k < BATCH; ++k) {
-        const int i = first + k * THREADS + this->rank();
-        visit(i, i < len);
-      }
-    }
-  }
-
-  // Calls `visit(k)`, with a constant `k`, for each of this thread's registers that `0..len` may reach.
-  template <class Visit> static INLINE void for_each_item(int len, Visit visit) {
-    UNROLL for (int first = 0; first < ITEMS; first += BATCH) {
-      if (first == 0 || first * THREADS < len) {
-        UNROLL for (int k = first; k < first + BATCH; ++k) visit(k);
-      }
-    }
-  }
-
-  // Sets `items[k] = make(position, inside)` for this thread's positions, and the others to `padding`.
-  template <class T, class Make> INLINE void fill(T (&items)[ITEMS], int len, T padding, Make make) const {
-    const auto take = [&](int k) {
-      const int i = k * THREADS + this->rank();
-      items[k] = make(i, i < len);
-    };
-    // Without a branch between them, all of a well-filled tile's loads are in flight at once.
-    const int half = greater(ITEMS / 2, BATCH);
-    UNROLL for (int k = 0; k < ITEMS; ++k) items[k] = padding;
-    if (half < ITEMS && len > half * THREADS) {
-      UNROLL for (int k = 0; k < ITEMS; ++k) take(k);
-    } else {
-      UNROLL for (int k = 0; k < half; ++k) take(k);
-    }
+    for_each_batch(len, [&](int, int i, bool inside) { visit(i, inside); }, [](int, int) {});
   }
 };

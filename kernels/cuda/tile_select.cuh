@@ -1,119 +1,155 @@
-// Finds the values of given ranks in a segment that fits in a tile's registers, without sorting it.
+// Finds the values of given ranks in a segment that fits on chip, without sorting it.
 #pragma once
 #include "tile_sort.cuh"
 
-// One team's shared memory, for all its rankings with keys of one width.
-template <class K, int BINS, int CANDIDATES> struct alignas(16) SelectScratch {
-  int histogram[BINS];
-  K candidates[CANDIDATES];
-  Bin<int> found;
-  int collected;
-};
-
-// A team of several threads narrows a window of keys by histograms until few are left, then ranks those by counting.
-// Dropped elements hold the greatest key: they can tie with kept ones, but never come before them.
-template <class T, int THREADS, int ITEMS> class TileRanking {
+// One search by a team of several threads: it narrows a window of keys by histograms until few are left, then ranks
+// those by counting. Dropped elements hold the greatest key: they can tie with kept ones, but never come before them.
+template <class K, int THREADS, int ITEMS> class TileSearch {
   using Team = Tile<THREADS, ITEMS>;
-  using K = Key<T>;
-  static constexpr K DROPPED = GREATEST<K>;
   static constexpr int BINS = select_bins(Team::CAPACITY), CANDIDATES = select_candidates(Team::CAPACITY);
   static constexpr int BINS_PER_THREAD = BINS / THREADS;
-  using Scratch = SelectScratch<K, BINS, CANDIDATES>;
 
-  K keys[ITEMS];
-  int len;
-  Window<K, BINS> all;
+  struct alignas(16) Keys {
+    static constexpr int COUNT = 16 / sizeof(K);
+    K each[COUNT];
+  };
 
-  static INLINE Scratch& scratch() { return shared<Scratch[Team::TEAMS]>()[Team::team()]; }
+  struct alignas(16) Scratch {
+    int histogram[BINS];
+    Keys candidates[CANDIDATES / Keys::COUNT + 1];
+    Bin<int> found;
+    int collected;
+  };
 
-  INLINE Bin<int> find(Team& team, Window<K, BINS> window, int rank) const {
-    int* histogram = scratch().histogram;
+  Crew<THREADS> crew;
+  Scratch& scratch = shared<Scratch[Team::TEAMS]>()[Team::team()];
+  const Keys* keys;
+  int stored;
+
+  template <class Visit> INLINE void for_each_key(Visit visit) const {
+    constexpr int LOADS = Team::BATCH / Keys::COUNT;
+    NO_UNROLL for (int first = crew.rank(); first < stored / Keys::COUNT; first += LOADS * THREADS) {
+      Keys batch[LOADS];
+      UNROLL for (int k = 0; k < LOADS; ++k) batch[k] = keys[first + k * THREADS];
+      UNROLL for (int k = 0; k < Team::BATCH; ++k) visit(batch[k / Keys::COUNT].each[k % Keys::COUNT]);
+    }
+  }
+
+  INLINE void clear_histogram() {
+    UNROLL for (int i = 0; i < BINS_PER_THREAD; ++i) scratch.histogram[crew.rank() * BINS_PER_THREAD + i] = 0;
+  }
+
+  // Takes a cleared histogram, and leaves one.
+  INLINE Bin<int> find(Window<K, BINS> window, int rank) {
     const int shift = window.shift();
-    UNROLL for (int i = 0; i < BINS_PER_THREAD; ++i) histogram[team.rank() * BINS_PER_THREAD + i] = 0;
-    team.sync();
-    team.for_each_item(len, [&](int k) {
-      if (window.holds(keys[k])) atomicAdd(histogram + ((keys[k] - window.low) >> shift), 1);
+    for_each_key([&](K key) {
+      if (window.holds(key)) atomicAdd(scratch.histogram + int((key - window.low) >> shift), 1);
     });
-    team.sync();
+    crew.sync();
     int counts[BINS_PER_THREAD];
-    UNROLL for (int i = 0; i < BINS_PER_THREAD; ++i) counts[i] = histogram[team.rank() * BINS_PER_THREAD + i];
-    return find_bin(team, counts, rank, scratch().found);
+    UNROLL for (int i = 0; i < BINS_PER_THREAD; ++i) counts[i] = scratch.histogram[crew.rank() * BINS_PER_THREAD + i];
+    clear_histogram();
+    return find_bin(crew, counts, rank, scratch.found);
   }
 
   // Shrinks a window to the keys in it, so that a run of equal keys ends the search at once.
-  INLINE Window<K, BINS> tighten(Team& team, Window<K, BINS> window) const {
+  INLINE Window<K, BINS> tighten(Window<K, BINS> window) {
     Extremes<K> extremes;
-    team.for_each_item(len, [&](int k) {
-      extremes.first.add(window.holds(keys[k]), keys[k]), extremes.second.add(window.holds(keys[k]), keys[k]);
-    });
-    extremes = team.merge_all(extremes);
+    for_each_key([&](K key) { extremes.first.add(window.holds(key), key), extremes.second.add(window.holds(key), key); });
+    extremes = crew.merge_all(extremes);
     return {extremes.first.key, extremes.second.key};
   }
 
   // The keys of `rank` and the next among the `inside` few that the window holds.
-  INLINE Selected<K> rank_candidates(Team& team, Window<K, BINS> window, int rank, int inside) const {
-    K* candidates = scratch().candidates;
-    team.for_each_item(len, [&](int k) {
-      if (window.holds(keys[k])) candidates[atomicAdd(&scratch().collected, 1)] = keys[k];
+  INLINE Selected<K> rank_candidates(Window<K, BINS> window, int rank, int inside) {
+    K* candidates = scratch.candidates[0].each;
+    for_each_key([&](K key) {
+      if (window.holds(key)) candidates[atomicAdd(&scratch.collected, 1)] = key;
     });
-    if (team.rank() < 3 && inside + team.rank() < CANDIDATES) candidates[inside + team.rank()] = DROPPED;
-    team.sync();
+    if (crew.rank() < Keys::COUNT) candidates[inside + crew.rank()] = GREATEST<K>;
+    crew.sync();
     Both<Max<K>, Max<K>> best;
-    for (int mine = team.rank(); mine < inside; mine += THREADS) {
+    NO_UNROLL for (int mine = crew.rank(); mine < inside; mine += THREADS) {
       const K key = candidates[mine];
       int below = 0;
-      NO_UNROLL for (int others = 0; others < inside; others += 4) {
-        UNROLL for (int i = 0; i < 4; ++i) below += candidates[others + i] < key;
+      NO_UNROLL for (int others = 0; others * Keys::COUNT < inside; ++others) {
+        const Keys batch = scratch.candidates[others];
+        UNROLL for (K other : batch.each) below += other < key;
       }
       best.first.add(below <= rank, key), best.second.add(below <= rank + 1, key);
     }
-    best = team.merge_all(best);
+    best = crew.merge_all(best);
     return {best.first.key, best.second.key};
   }
 
-  INLINE K least_above(Team& team, K key) const {
+  INLINE K least_above(K bound) {
     Min<K> least;
-    team.for_each_item(len, [&](int k) { least.add(keys[k] > key, keys[k]); });
-    return team.merge_all(least).key;
+    for_each_key([&](K key) { least.add(key > bound, key); });
+    return crew.merge_all(least).key;
   }
+
+  INLINE TileSearch(const K* keys, int stored) : keys(reinterpret_cast<const Keys*>(keys)), stored(stored) {}
+
+ public:
+  // `count` of the `stored` keys are kept, and lie in `low..=high`.
+  static OUT_OF_LINE Selected<K> run(const K* keys, int stored, int count, K low, K high, int wanted) {
+    TileSearch search(keys, stored);
+    Window<K, BINS> window{low, high};
+    int rank = wanted, inside = high == GREATEST<K> ? stored : count;
+    search.clear_histogram();
+    if (search.crew.is_leader()) search.scratch.collected = 0;
+    search.crew.sync();
+    while (inside > CANDIDATES && window.low != window.high) {
+      const Bin<int> bin = search.find(window, rank);
+      window = window.bin(bin.index), rank -= bin.before, inside = bin.count;
+      if (inside > CANDIDATES) window = search.tighten(window);
+    }
+    Selected<K> found{window.low, window.low};
+    if (window.low != window.high) found = search.rank_candidates(window, rank, inside);
+    if (wanted + 1 == count) found.next = found.value;
+    else if (rank + 1 == inside) found.next = search.least_above(window.high);
+    search.crew.sync();
+    return found;
+  }
+};
+
+// Reads the elements once, into keys on chip.
+template <class T, int THREADS, int ITEMS> class TileRanking {
+  using Team = Tile<THREADS, ITEMS>;
+  using K = Key<T>;
+
+  K* keys;
+  int stored;
+  K low, high;
 
  public:
   int count;
 
-  template <class Element> INLINE TileRanking(Team& team, int len, Element element) : len(len) {
+  template <class Element>
+  INLINE TileRanking(Team& team, int len, Element element)
+      : keys(team.template allocate<K>().slots), stored(divide_up(len, Team::STEP) * Team::STEP) {
     Both<Count<int>, Extremes<K>> seen;
-    team.fill(keys, len, DROPPED, [&](int i, bool inside) {
-      const Kept<T> item = element(i, inside);
-      const K key = item.keep ? to_key(item.value) : DROPPED;
-      seen.first.add(item.keep), seen.second.first.add(true, key), seen.second.second.add(item.keep, key);
-      return key;
-    });
+    K batch[Team::BATCH];
+    team.for_each_batch(
+        len,
+        [&](int k, int i, bool inside) {
+          const Kept<T> item = element(i, inside);
+          batch[k] = item.keep ? to_key(item.value) : GREATEST<K>;
+          seen.first.add(item.keep), seen.second.first.add(true, batch[k]), seen.second.second.add(item.keep, batch[k]);
+        },
+        [&](int k, int i) { keys[i] = batch[k]; });
     seen = team.merge_all(seen);
-    count = seen.first.count;
-    all = {seen.second.first.key, seen.second.second.key};
+    count = seen.first.count, low = seen.second.first.key, high = seen.second.second.key;
   }
 
-  INLINE Selected<T> select(Team& team, i64 wanted) const {
-    if (!within(wanted, count)) return {};
-    Window<K, BINS> window = all;
-    int rank = wanted, inside = all.high == DROPPED ? Team::CAPACITY : count;
-    team.sync();
-    if (team.is_leader()) scratch().collected = 0;
-    if (inside <= CANDIDATES) team.sync();
-    while (inside > CANDIDATES && window.low != window.high) {
-      const Bin<int> bin = find(team, window, rank);
-      window = window.bin(bin.index), rank -= bin.before, inside = bin.count;
-      if (inside > CANDIDATES) window = tighten(team, window);
-    }
-    Selected<K> found{window.low, window.low};
-    if (window.low != window.high) found = rank_candidates(team, window, rank, inside);
-    if (wanted + 1 == count) found.next = found.value;
-    else if (rank + 1 == inside) found.next = least_above(team, window.high);
+  INLINE Selected<T> select(Team&, i64 rank) const {
+    if (!within(rank, count)) return {};
+    const Selected<K> found = TileSearch<K, THREADS, ITEMS>::run(keys, stored, count, low, high, rank);
     return {from_key<T>(found.value), from_key<T>(found.next)};
   }
 };
 
-// One thread sorts its few keys.
+// One thread sorts its few keys in registers.
 template <class T, int ITEMS> class TileRanking<T, 1, ITEMS> {
   using Team = Tile<1, ITEMS>;
   using K = Key<T>;

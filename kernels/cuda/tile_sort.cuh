@@ -31,57 +31,64 @@ template <int FIRST, int COUNT, class K, int ITEMS> INLINE void sort_registers(K
 }
 
 // One step of a bitonic merge: compares each key with one of thread `rank ^ flipped_bits`, whose keys are taken
-// backwards if MIRRORED. The lower thread keeps the lesser.
+// backwards if MIRRORED. The lower thread keeps the lesser. Warps that are not `busy` only keep the barriers.
 template <bool MIRRORED, int THREADS, int ITEMS, class K>
-INLINE void exchange(Tile<THREADS, ITEMS>& team, K (&keys)[ITEMS], int flipped_bits, PaddedSlots<K> slots) {
-  using Lanes = typename Crew<THREADS>::Lanes;
-  const int partner = team.rank() ^ flipped_bits;
-  const bool keeps_lesser = team.rank() < partner;
-  const auto settle = [&](K& mine, K theirs) { mine = keeps_lesser ? lesser(mine, theirs) : greater(mine, theirs); };
+INLINE void exchange(K (&keys)[ITEMS], int flipped_bits, PaddedSlots<K> slots, bool busy) {
+  using Threads = Crew<THREADS>;
+  const int rank = Threads::rank(), partner = rank ^ flipped_bits;
+  const auto settle = [&](K& mine, K theirs) { mine = rank < partner ? lesser(mine, theirs) : greater(mine, theirs); };
   if (THREADS > 32 && flipped_bits >= 32) {
-    UNROLL for (int k = 0; k < ITEMS; ++k) slots[k * THREADS + team.rank()] = keys[k];
-    team.sync();
-    UNROLL for (int k = 0; k < ITEMS; ++k) settle(keys[k], slots[(MIRRORED ? ITEMS - 1 - k : k) * THREADS + partner]);
-    team.sync();
-  } else {
+    if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) slots.run_of(rank, ITEMS)[k] = keys[k];
+    Threads::sync();
+    if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) settle(keys[k], slots.run_of(partner, ITEMS)[MIRRORED ? ITEMS - 1 - k : k]);
+    Threads::sync();
+  } else if (busy) {
     UNROLL for (int k = 0; k < ITEMS / 2; ++k) {
       K &front = keys[k], &back = keys[ITEMS - 1 - k];
-      const K their_front = Lanes::from_partner(flipped_bits, front), their_back = Lanes::from_partner(flipped_bits, back);
+      const K their_front = Threads::Lanes::from_partner(flipped_bits, front);
+      const K their_back = Threads::Lanes::from_partner(flipped_bits, back);
       settle(front, MIRRORED ? their_back : their_front);
       settle(back, MIRRORED ? their_front : their_back);
     }
   }
 }
 
-// Sorts the keys that `element` keeps into `slots`, and returns their count. `padding` is at least every key.
-template <int THREADS, int ITEMS, class K, class Element>
-INLINE int sort_keys(Tile<THREADS, ITEMS>& team, int len, PaddedSlots<K> slots, K padding, Element element) {
+// Sorts the first `count` slots. The merges stop at the power of two that holds them.
+template <int THREADS, int ITEMS, class K> OUT_OF_LINE void sort_slots(PaddedSlots<K> slots, int count) {
+  using Threads = Crew<THREADS>;
+  const int rank = Threads::rank(), needed = 1 << bit_width(u32(greater(count - 1, 0) / ITEMS));
+  const bool busy = Threads::warp() * 32 < needed;
   K keys[ITEMS];
-  Count<int> kept;
-  team.fill(keys, len, padding, [&](int i, bool inside) {
-    const Kept<K> item = element(i, inside);
-    kept.add(item.keep);
-    return item.keep ? item.value : padding;
-  });
-  sort_registers<0, ITEMS>(keys);
-  NO_UNROLL for (int threads = 2; threads <= THREADS; threads *= 2) {
-    exchange<true>(team, keys, threads - 1, slots);
-    NO_UNROLL for (int distance = threads / 4; distance > 0; distance /= 2) exchange<false>(team, keys, distance, slots);
-    UNROLL for (int distance = ITEMS / 2; distance > 0; distance /= 2) {
+  if (busy) {
+    UNROLL for (int k = 0; k < ITEMS; ++k) keys[k] = k < count - rank * ITEMS ? slots.run_of(rank, ITEMS)[k] : K(~K(0));
+    sort_registers<0, ITEMS>(keys);
+  }
+  NO_UNROLL for (int threads = 2; THREADS > 1 && threads <= needed; threads *= 2) {
+    exchange<true, THREADS>(keys, threads - 1, slots, busy);
+    NO_UNROLL for (int distance = threads / 4; distance > 0; distance /= 2) exchange<false, THREADS>(keys, distance, slots, busy);
+    if (busy) UNROLL for (int distance = ITEMS / 2; distance > 0; distance /= 2) {
       UNROLL for (int k = 0; k < ITEMS; ++k)
         if (!(k & distance)) put_in_order(keys[k], keys[k | distance]);
     }
   }
-  UNROLL for (int k = 0; k < ITEMS; ++k) slots[team.rank() * ITEMS + k] = keys[k];
+  if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) slots.run_of(rank, ITEMS)[k] = keys[k];
+  Threads::sync();
+}
+
+// Sorts the keys that `element` keeps into `slots`, and returns their count.
+template <int THREADS, int ITEMS, class K, class Element>
+INLINE int sort_keys(Tile<THREADS, ITEMS>& team, int len, PaddedSlots<K> slots, Element element) {
+  const int count = for_each_kept(team, len, element, [&](int slot, K key) { slots[slot] = key; });
   team.sync();
-  return team.merge_all(kept).count;
+  sort_slots<THREADS, ITEMS>(slots, count);
+  return count;
 }
 
 template <class T, int THREADS, int ITEMS, class Element>
 INLINE auto sorted(Tile<THREADS, ITEMS>& team, int len, Element element) {
   using K = Key<T>;
   const auto slots = team.template allocate<K>();
-  const int count = sort_keys(team, len, slots, GREATEST<K>, [&](int i, bool inside) {
+  const int count = sort_keys(team, len, slots, [&](int i, bool inside) {
     const Kept<T> item = element(i, inside);
     return Kept<K>{item.keep, to_key(item.value)};
   });
@@ -96,7 +103,7 @@ INLINE auto order(Tile<THREADS, ITEMS>& team, int len, Element element) {
   using K = Placed<T>;
   static_assert(THREADS * ITEMS <= GREATEST<u16>);
   const auto slots = team.template allocate<K>();
-  const int count = sort_keys(team, len, slots, K(~K(0)), [&](int i, bool inside) {
+  const int count = sort_keys(team, len, slots, [&](int i, bool inside) {
     const Kept<T> item = element(i, inside);
     return Kept<K>{item.keep, K(item.value) << 16 | K(i)};
   });

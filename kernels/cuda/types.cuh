@@ -2,6 +2,8 @@
 #pragma once
 
 #define INLINE __forceinline__
+// For large skeletons that hold no generated code: a module compiles each once, however often it is used.
+#define OUT_OF_LINE __noinline__
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 

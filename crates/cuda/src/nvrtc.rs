@@ -19,6 +19,8 @@ type Texts = *const *const c_char;
 /// A loaded NVRTC.
 pub struct Compiler {
     library: Library,
+    /// NVRTC opens this by name, and so finds a wheel's copy only if it is loaded already.
+    builtins: Option<Library>,
     /// Major and minor.
     pub(crate) version: (i32, i32),
 }
@@ -55,7 +57,7 @@ impl Compiler {
         let library = unsafe { Library::new(path) }.map_err(|error| {
             gpu_error(std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string))
         })?;
-        let mut compiler = Self { library, version: (0, 0) };
+        let mut compiler = Self { library, builtins: None, version: (0, 0) };
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the signature is that of nvrtc.h, and the pointers are to locals.
         unsafe {
@@ -64,6 +66,9 @@ impl Compiler {
             )
         };
         compiler.version = (major, minor);
+        let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
+        // SAFETY: as for the library itself.
+        compiler.builtins = unsafe { Library::new(&builtins) }.ok();
         Ok(compiler)
     }
 
@@ -75,8 +80,8 @@ impl Compiler {
     }
 
     pub(crate) fn options(capability: u32) -> Vec<String> {
-        // Fused multiply-adds would round differently from the CPU. Warning 177 is for unused variables.
-        let fixed = ["-std=c++17", "--fmad=false", "--device-int128", "-default-device", "-diag-suppress=177"];
+        // Fused multiply-adds would round differently from the CPU. The warnings are for unused variables and loops.
+        let fixed = ["-std=c++17", "--fmad=false", "--device-int128", "-default-device", "-diag-suppress=128,177"];
         fixed.map(String::from).into_iter().chain([format!("-arch=sm_{capability}")]).collect()
     }
 
