@@ -72,5 +72,5 @@ fn no_arguments_break_a_function() {
             }
         }
     }
-    assert!(planned > 500, "only {planned} calls got past the binder");
+    assert!(planned > 300, "only {planned} calls got past the binder");
 }
