@@ -11,6 +11,7 @@ use segfuse_planner::query::{FileFormat, Name};
 
 use crate::batches::Batches;
 use crate::execute::Kept;
+use crate::planned::Plans;
 use crate::{Error, Result, Session};
 
 /// The rows of a table that is open.
@@ -49,17 +50,22 @@ pub(crate) enum Entry {
     Loaded(Arc<Contents>),
 }
 
-/// Tables by their names in lower case, each with its name as it was given.
 #[derive(Default)]
-pub(crate) struct Catalog(Mutex<Entries>);
+pub(crate) struct Catalog {
+    entries: Mutex<Entries>,
+    plans: Mutex<Plans>,
+}
 
+/// Tables by their names in lower case, each with its name as it was given.
 type Entries = BTreeMap<String, (String, Entry)>;
 
 impl Catalog {
     pub fn replace(&self, name: &str, entry: Entry) {
         self.entries().insert(name.to_lowercase(), (name.into(), entry));
+        self.plans().forget();
     }
 
+    /// No plan can have read a table that did not exist, so all stay good.
     pub fn create(&self, name: &Name, entry: Entry) -> Result<()> {
         let mut entries = self.entries();
         check_vacant(&entries, name)?;
@@ -86,8 +92,12 @@ impl Catalog {
         })
     }
 
+    pub fn plans(&self) -> MutexGuard<'_, Plans> {
+        self.plans.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -8,10 +8,11 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use segfuse_ir::Place;
 use segfuse_planner::query::{self, Item, Query, Select};
-use segfuse_sql::{check_depth, everything};
+use segfuse_sql::{Statement, check_depth, everything};
 
 use crate::catalog::Contents;
 use crate::expr::{Operands, name};
+use crate::planned::Planned;
 use crate::prepared::Prepared;
 use crate::{Error, ExplainFormat, Expr, IntoColumn, Outcome, Result, Session, SortKey, lit};
 
@@ -29,6 +30,8 @@ pub struct Frame {
     /// About as many as the query would have tokens in SQL, or its deepest path would.
     size: usize,
     steps: usize,
+    /// The SQL that is exactly this query, under which the session remembers its plan.
+    text: Option<Arc<str>>,
 }
 
 /// A frame's groups, waiting for their aggregates. [`Frame::group_by`] makes one.
@@ -41,7 +44,11 @@ pub struct GroupBy {
 
 impl Frame {
     pub(crate) fn new(session: &Session, query: Result<Arc<Query>>, size: usize) -> Self {
-        Self { session: session.clone(), query, cached: None, size, steps: 0 }
+        Self { session: session.clone(), query, cached: None, size, steps: 0, text: None }
+    }
+
+    pub(crate) fn of_statement(session: &Session, statement: &Statement) -> Self {
+        Self { text: statement.text.clone(), ..Self::new(session, Ok(statement.query.clone()), statement.size) }
     }
 
     /// The rows for which `predicate` is true.
@@ -108,12 +115,12 @@ impl Frame {
             check_depth(steps + operands.depth)?;
             Ok(Arc::new(Query::Select(Box::new(select))))
         });
-        Self { query, steps, size: self.size + 4 * (1 + operands.depth), ..self.clone() }
+        Self { query, steps, size: self.size + 4 * (1 + operands.depth), text: None, ..self.clone() }
     }
 
     /// The names and types of the result's columns.
     pub fn schema(&self) -> Result<SchemaRef> {
-        Ok(self.prepare()?.plan.schema)
+        Ok(self.prepare()?.plan.schema.clone())
     }
 
     /// The plan: its stages, what fused into each, and where they run.
@@ -162,7 +169,19 @@ impl Frame {
     }
 
     pub(crate) fn prepare(&self) -> Result<Prepared<'_>> {
-        Prepared::new(&self.session, &self.query.clone()?, self.size, self.cached.as_ref())
+        let Session { settings, catalog } = &self.session;
+        let (known, version) = {
+            let plans = catalog.plans();
+            (self.text.as_ref().and_then(|text| plans.get(text)), plans.version())
+        };
+        if let Some(planned) = known {
+            return Ok(Prepared::new(settings, planned));
+        }
+        let planned = Arc::new(Planned::new(&self.session, self.query.clone()?, self.size, self.cached.as_ref())?);
+        if let Some(text) = &self.text {
+            catalog.plans().remember(text, &planned, version);
+        }
+        Ok(Prepared::new(settings, planned))
     }
 }
 

@@ -30,6 +30,7 @@ mod expr;
 mod frame;
 mod outcome;
 mod placement;
+mod planned;
 mod prepared;
 mod profile;
 mod session;

@@ -1,39 +1,37 @@
 //! A query that is planned and ready to run.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use segfuse_cuda::Gpu;
 use segfuse_ir::Context;
-use segfuse_planner::query::Query;
-use segfuse_planner::{Plan, Step};
+use segfuse_planner::Step;
 
-use crate::catalog::{Contents, Opener};
+use crate::catalog::Contents;
 use crate::execute::Execution;
 use crate::placement::{Placement, place};
+use crate::planned::Planned;
 use crate::settings::Settings;
-use crate::{Backend, Profile, Result, Session};
+use crate::{Backend, Profile, Result};
 
 pub(crate) struct Prepared<'a> {
     pub settings: &'a Settings,
-    pub plan: Plan,
-    /// By the ids in the plan's scans.
-    pub tables: Vec<Arc<Contents>>,
+    pub planned: Arc<Planned>,
     pub time_stages: bool,
 }
 
+impl Deref for Prepared<'_> {
+    type Target = Planned;
+
+    fn deref(&self) -> &Planned {
+        &self.planned
+    }
+}
+
 impl<'a> Prepared<'a> {
-    /// `size` is the query's in tokens, and `cached` holds the rows of its [`Query::Cached`].
-    pub fn new(
-        session: &'a Session,
-        query: &Arc<Query>,
-        size: usize,
-        cached: Option<&'a Arc<Contents>>,
-    ) -> Result<Self> {
-        let settings = &*session.settings;
-        let mut opener = Opener::new(session, cached);
-        let plan = segfuse_sql::with_stack(size, || segfuse_planner::plan(query, &mut opener, settings.options))?;
-        Ok(Self { settings, plan, tables: opener.tables, time_stages: settings.time_stages })
+    pub fn new(settings: &'a Settings, planned: Arc<Planned>) -> Self {
+        Self { settings, planned, time_stages: settings.time_stages }
     }
 
     /// Where the query runs if its result goes to the host.

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use segfuse_ir::Place;
 use segfuse_planner::query::{FileFormat, Query};
 use segfuse_sql::{Action, Script, Statement};
 
@@ -81,10 +82,10 @@ impl Session {
 
     /// One SQL query. It is parsed now; its names and types are checked when it is planned.
     pub fn sql(&self, query: &str) -> Result<Frame> {
-        let mut script = Script::new(query)?;
+        let mut script = self.statements(query)?;
         let statement = script.next().ok_or_else(no_statement)??;
-        let place = match (statement.action, script.next().transpose()?) {
-            (Action::Query, None) => return Ok(Frame::new(self, Ok(statement.query), statement.size)),
+        let place = match (&statement.action, script.next().transpose()?) {
+            (Action::Query, None) => return Ok(Frame::of_statement(self, &statement)),
             (Action::Query, Some(second)) => second.place,
             _ => statement.place,
         };
@@ -100,7 +101,7 @@ impl Session {
     /// Runs statements that are separated by semicolons, one for each item taken. An error is the last item.
     pub fn run(&self, script: &str) -> impl Iterator<Item = Result<Outcome>> + use<> {
         let (session, started) = (self.clone(), Instant::now());
-        let mut script = Some(Script::new(script));
+        let mut script = Some(self.statements(script));
         // The first statement's time includes cutting the script up.
         let mut spent = started.elapsed();
         std::iter::from_fn(move || {
@@ -114,9 +115,19 @@ impl Session {
         })
     }
 
-    fn run_statement(&self, Statement { action, query, size, .. }: Statement) -> Result<Outcome> {
-        let frame = Frame::new(self, Ok(query), size);
-        match action {
+    /// A query whose plan is remembered is not parsed again either.
+    fn statements(&self, sql: &str) -> Result<impl Iterator<Item = Result<Statement>> + use<>> {
+        let known = self.catalog.plans().get(sql).map(|planned| {
+            let (query, text) = (planned.query.clone(), Some(sql.into()));
+            Ok(Statement { action: Action::Query, query, size: planned.size, place: Place::default(), text })
+        });
+        let script = known.is_none().then(|| Script::new(sql)).transpose()?;
+        Ok(known.into_iter().chain(script.into_iter().flatten()))
+    }
+
+    fn run_statement(&self, statement: Statement) -> Result<Outcome> {
+        let frame = Frame::of_statement(self, &statement);
+        match statement.action {
             Action::Query => frame.run(),
             Action::Explain(format) => Ok(Outcome::explained(frame.explain_as(format)?, Default::default())),
             Action::ExplainAnalyze => frame.analyze(),

@@ -3,12 +3,13 @@
 use segfuse::arrow::array::RecordBatch;
 use segfuse::{Backend, ErrorKind, Frame, Session};
 
-use super::{Tests, answer, named, session_with};
+use super::{Tests, answer, named, printed, session_with};
 
 pub const TESTS: Tests = named![
     sixteen_threads_share_a_session,
     a_script_stops_at_its_first_error,
     sql_takes_one_query,
+    a_repeated_query_sees_its_tables_change,
     explain_says_where_stages_run,
     small_queries_stay_on_the_cpu_under_auto,
 ];
@@ -53,6 +54,28 @@ fn sql_takes_one_query(backend: Backend) {
         assert_eq!(session.sql(sql).unwrap_err().message(), "`Session::sql` takes one query");
     }
     assert_eq!(session.sql(" -- nothing").unwrap_err().kind(), ErrorKind::Syntax);
+}
+
+fn a_repeated_query_sees_its_tables_change(backend: Backend) {
+    let (session, folder) = (session_with(backend, ""), tempfile::tempdir().unwrap());
+    let query = session.sql("SELECT max(x) FROM t").unwrap();
+    let assert_answer = |expected| {
+        for _ in 0..2 {
+            assert_eq!([printed(&query), answer(&session, "SELECT max(x) FROM t")], [expected; 2]);
+        }
+        assert_eq!(printed(&query.limit(0)), "");
+    };
+    session.execute("CREATE TABLE t AS SELECT 1 AS x").unwrap();
+    assert_answer("1");
+    session.execute("CREATE OR REPLACE TABLE t AS SELECT 0 AS y, 'two' AS x").unwrap();
+    assert_answer("'two'");
+
+    let path = folder.path().join("t.csv");
+    session.register_file("t", &path).unwrap();
+    for value in ["3", "4.5"] {
+        std::fs::write(&path, format!("x\n{value}\n")).unwrap();
+        assert_answer(value);
+    }
 }
 
 fn explain_says_where_stages_run(backend: Backend) {

@@ -139,8 +139,10 @@ impl Translator<'_> {
         let apply = |name, list, body| call(name, vec![list, lambda(&parameters, body, &place)], place.clone());
         Ok(match condition {
             None => apply("list_transform", list, body),
-            Some(condition) if parameters.len() == 1 => {
-                apply("list_transform", apply("list_filter", list, condition), body)
+            Some(condition) if let [element] = &parameters[..] => {
+                let kept = apply("list_filter", list, condition);
+                let is_identity = matches!(&*body.kind, ExprKind::Column { table: None, name } if name == element);
+                if is_identity { kept } else { apply("list_transform", kept, body) }
             }
             // Positions are those before filtering, so the filter comes last. CASE keeps the body from failing on the
             // elements that it drops.

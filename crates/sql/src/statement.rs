@@ -53,7 +53,10 @@ const OTHER_STATEMENTS: &[&str] = &[
 ];
 
 /// Statements separated by semicolons. Each is parsed when its turn comes.
-pub struct Script(std::vec::IntoIter<Tokens>);
+pub struct Script {
+    rest: std::vec::IntoIter<Tokens>,
+    is_single: bool,
+}
 
 /// A query, and what to do with it.
 #[derive(Debug)]
@@ -64,6 +67,8 @@ pub struct Statement {
     pub size: usize,
     /// Of the first word.
     pub place: Place,
+    /// The whole script, if it is this query and nothing else.
+    pub text: Option<Arc<str>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -88,7 +93,8 @@ pub enum ExplainFormat {
 
 impl Script {
     pub fn new(sql: &str) -> Result<Self> {
-        Ok(Self(tokens::statements(sql)?.into_iter()))
+        let statements = tokens::statements(sql)?;
+        Ok(Self { is_single: statements.len() == 1, rest: statements.into_iter() })
     }
 }
 
@@ -96,11 +102,11 @@ impl Iterator for Script {
     type Item = Result<Statement>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.0.next().map(parse)
+        self.rest.next().map(|tokens| parse(tokens, self.is_single))
     }
 }
 
-fn parse(mut tokens: Tokens) -> Result<Statement> {
+fn parse(mut tokens: Tokens, is_single: bool) -> Result<Statement> {
     let (size, place) = (tokens.lexemes.len(), tokens.place(0));
     limits::check_statement(size).map_err(|error| error.at(&place))?;
     tokens.mend()?;
@@ -110,7 +116,8 @@ fn parse(mut tokens: Tokens) -> Result<Statement> {
         let mut head = Head { parser: parser.with_tokens_with_locations(tokens.numbered()), tokens: &tokens };
         let action = head.action()?;
         let tree = head.query()?;
-        Ok(Statement { action, query: Translator::new(&tokens).query(&tree)?, size, place })
+        let text = (is_single && action == Action::Query).then(|| tokens.sql.clone());
+        Ok(Statement { action, query: Translator::new(&tokens).query(&tree)?, size, place, text })
     })
 }
 

@@ -58,6 +58,7 @@ fn other_spellings_become_calls() {
         ("a IN [1, 2]", "list_contains([1, 2], a)"),
         ("a NOT IN xs", "NOT list_contains(xs, a)"),
         ("[x + 1 FOR x IN xs IF x IN ys]", "list_transform(list_filter(xs, x -> list_contains(ys, x)), x -> x + 1)"),
+        ("[x FOR x IN xs IF x > 0]", "list_filter(xs, x -> x > 0)"),
         ("CASE a WHEN 1 THEN b END", "CASE WHEN a = 1 THEN b END"),
         ("a ISNULL", "a IS NULL"),
         ("a IS NOT TRUE", "a::BOOL IS DISTINCT FROM true"),

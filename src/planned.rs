@@ -1,0 +1,67 @@
+//! Plans, and the ones that a session remembers. Parsing and planning take about as long as a fast kernel.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use segfuse_planner::Plan;
+use segfuse_planner::query::Query;
+
+use crate::catalog::{Contents, Opener};
+use crate::{Result, Session};
+
+const MAX_PLANS: usize = 256;
+const MAX_TEXT_BYTES: usize = 16 << 10;
+
+/// A query with its plan, and the tables that it was planned for.
+pub(crate) struct Planned {
+    pub query: Arc<Query>,
+    /// The query's, in tokens.
+    pub size: usize,
+    pub plan: Plan,
+    /// By the ids in the plan's scans.
+    pub tables: Vec<Arc<Contents>>,
+}
+
+impl Planned {
+    /// `cached` holds the rows of the query's [`Query::Cached`].
+    pub fn new(session: &Session, query: Arc<Query>, size: usize, cached: Option<&Arc<Contents>>) -> Result<Self> {
+        let mut opener = Opener::new(session, cached);
+        let plan =
+            segfuse_sql::with_stack(size, || segfuse_planner::plan(&query, &mut opener, session.settings.options))?;
+        Ok(Self { query, size, plan, tables: opener.tables })
+    }
+}
+
+/// Plans by their SQL text. They hold for one version of the catalog.
+#[derive(Default)]
+pub(crate) struct Plans {
+    version: u64,
+    by_text: HashMap<Arc<str>, Arc<Planned>>,
+}
+
+impl Plans {
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn get(&self, text: &str) -> Option<Arc<Planned>> {
+        self.by_text.get(text).cloned()
+    }
+
+    /// Takes a plan that was begun at `version`, unless it is stale already or reads a file, which may change unseen.
+    pub fn remember(&mut self, text: &Arc<str>, planned: &Arc<Planned>, version: u64) {
+        let reads_a_file = planned.tables.iter().any(|table| matches!(**table, Contents::File { .. }));
+        if version != self.version || reads_a_file || text.len() > MAX_TEXT_BYTES {
+            return;
+        }
+        if self.by_text.len() == MAX_PLANS {
+            self.by_text.clear();
+        }
+        self.by_text.insert(text.clone(), planned.clone());
+    }
+
+    /// Called when a table has changed. This also lets go of its old rows.
+    pub fn forget(&mut self) {
+        *self = Self { version: self.version + 1, ..Self::default() };
+    }
+}
