@@ -16,6 +16,7 @@ pub(crate) use bindings::Bindings;
 use segfuse_ir::{Builder, Nullable, Output, Result, Sink, Stage, Value};
 use segfuse_kernels::{SizeClass, Target};
 
+use self::sort::Ordering;
 use crate::modules::Request;
 use crate::{DeviceTable, Run};
 
@@ -29,7 +30,7 @@ impl Run<'_> {
             Sink::HashAggregate { keys, reductions } => self.aggregate(stage, keys, reductions, bindings, input),
             Sink::Sort { keys, columns, offset, limit } => {
                 let window = *offset..limit.map_or(u64::MAX, |limit| offset.saturating_add(limit));
-                self.sort(stage, keys, window, bindings, input, &input.project(columns))
+                self.sort(Ordering { stage, keys, columns, is_limited: limit.is_some() }, window, bindings, input)
             }
         }
     }
@@ -74,7 +75,9 @@ pub fn sources(stage: &Stage) -> Result<Vec<(String, String)>> {
         Sink::HashAggregate { keys, reductions } => {
             aggregate::by_id(stage, group_ids::assuming_dense(stage, keys), reductions)?
         }
-        Sink::Sort { keys, limit, .. } => sort::ordering_of(stage, keys, limit.is_some())?,
+        Sink::Sort { keys, columns, limit, .. } => {
+            Ordering { stage, keys, columns, is_limited: limit.is_some() }.program(limit.is_some())?
+        }
     };
     let source = |class| Request::Stage(&main, class).emit(Target::PORTABLE).source;
     Ok(match stage.sink {

@@ -3,69 +3,129 @@
 use std::ops::Range;
 
 use segfuse_ir::{
-    Binary, Builder, ColumnType, Elements, Op, Output, Part, Reduction, Result, Scalar, Stage, Type, Value,
+    Binary, Builder, ColumnType, Elements, Op, Output, Part, Reduction, Result, Scalar, Stage, Type, Unary, Value,
 };
 use segfuse_kernels::tuning::TOP_N_DIVISOR;
 
 use super::gather::Positions;
 use super::{Bindings, every_row, never_null, reopen};
+use crate::table::Column;
 use crate::{DeviceTable, Run};
 
 /// Keys that a top-n selects on. The first is often just a flag for NULLs.
 const THRESHOLD_KEYS: usize = 2;
 
 impl Run<'_> {
-    /// The rows of `columns` whose ranks among the kept rows are in `window`.
+    /// The input `columns` at the kept rows whose ranks are in `window`.
     pub(super) fn sort(
         &mut self,
-        stage: &Stage,
-        keys: &[Value],
+        ordering: Ordering,
         window: Range<u64>,
         bindings: &Bindings,
         input: &DeviceTable,
-        columns: &DeviceTable,
     ) -> Result<DeviceTable> {
-        let mut builder = reopen(stage);
-        let needed: Vec<_> = keys_and_filter(stage, keys).map(|value| never_null(&mut builder, value)).collect();
+        let mut builder = reopen(ordering.stage);
+        let needed: Vec<_> = ordering.reads().map(|value| never_null(&mut builder, value)).collect();
         let needed = self.evaluate(builder, &needed, bindings, input)?;
         let segment = self.as_one_segment(needed)?;
 
-        let is_top_n = !keys.is_empty() && window.end < input.rows as u64 / TOP_N_DIVISOR;
+        let is_top_n = !ordering.keys.is_empty() && window.end < input.rows as u64 / TOP_N_DIVISOR;
         if is_top_n {
             self.context.note_strategy("top_n");
         }
         let parameters =
             [window.start, window.end].map(|rank| Scalar::integer(Type::I64, rank.min(input.rows as u64).into()));
         let bindings = Bindings { parameters: &parameters, tables: &[] };
-        let ordered = self.segments(&ordering_of(stage, keys, is_top_n)?, &bindings, &segment)?.columns.remove(0);
+        let ordered = self.segments(&ordering.program(is_top_n)?, &bindings, &segment)?.columns.remove(0);
         let count = ordered.offsets().map_or(0, |offsets| offsets.statistics.elements as usize);
-        self.gather(columns, &Positions { buffer: ordered.values.data, count })
+        match ordering.lone_column() {
+            Some(_) => Ok(DeviceTable { rows: count, columns: vec![Column::flat(ordered.values)] }),
+            None => self.gather(&input.project(ordering.columns), &Positions { buffer: ordered.values.data, count }),
+        }
     }
 }
 
-/// The columns that the ordering reads: the keys, then the filter if there is one or nothing else.
-fn keys_and_filter(stage: &Stage, keys: &[Value]) -> impl Iterator<Item = Value> {
-    keys.iter().copied().chain((keys.is_empty() || !stage.program.is_true(stage.keep)).then_some(stage.keep))
+/// What a sort stage orders, and by what.
+#[derive(Clone, Copy)]
+pub(super) struct Ordering<'a> {
+    pub stage: &'a Stage,
+    pub keys: &'a [Value],
+    pub columns: &'a [usize],
+    pub is_limited: bool,
 }
 
-/// A program over lists of `keys_and_filter`, which gives the positions whose ranks lie between its two parameters.
-pub(super) fn ordering_of(stage: &Stage, keys: &[Value], is_top_n: bool) -> Result<Stage> {
-    let mut builder =
-        Builder::new(keys_and_filter(stage, keys).map(|value| ColumnType::List(stage.program[value].ty)).collect());
-    let b = &mut builder;
-    let (start, end) = (b.parameter(Type::I64), b.parameter(Type::I64));
-    let rows = b.add(Op::Span { column: 0 });
-    let all = b.domain(rows, rows);
-    let position = b.add(Op::Position(all));
-    let mask = if b.columns.len() > keys.len() { read(b, keys.len(), position) } else { b.bool(true) };
-    let mut over = Elements { domain: all, mask };
-    if is_top_n {
-        over.mask = may_rank_before(b, over, keys.len().min(THRESHOLD_KEYS), end);
+impl Ordering<'_> {
+    /// The value of the one column of a table that is sorted by itself, and whether descending. Its values can be
+    /// sorted in place of positions, which moves a third of the bytes and needs no gather.
+    fn lone_column(self) -> Option<(Value, bool)> {
+        let (program, &[key], &[column], false) = (&self.stage.program, self.keys, self.columns, self.is_limited)
+        else {
+            return None;
+        };
+        let operand = |op, value: Value| {
+            if let Op::Unary(own, operand) = program[value].op
+                && own == op
+            {
+                Some(operand)
+            } else {
+                None
+            }
+        };
+        let ascending = operand(Unary::Not, key).unwrap_or(key);
+        let value = operand(Unary::OrderKey, ascending).unwrap_or(ascending);
+        (program[value].op == Op::Column { column, part: Part::Value }).then_some((value, ascending != key))
     }
 
-    // Stable sorts, least significant key first. Each array leads to positions in the one before it.
-    let mut arrays = Vec::new();
-    for column in (0..keys.len()).rev() {
+    /// What the program reads as lists: the keys, then the filter if there is one or nothing else.
+    fn reads(self) -> impl Iterator<Item = Value> {
+        let keys = self.lone_column().map_or_else(|| self.keys.to_vec(), |(value, _)| vec![value]);
+        let keep = self.stage.keep;
+        keys.into_iter().chain((self.keys.is_empty() || !self.stage.program.is_true(keep)).then_some(keep))
+    }
+
+    /// Gives the positions, or the lone column's values, whose ranks lie between the program's two parameters.
+    pub fn program(self, is_top_n: bool) -> Result<Stage> {
+        let mut builder =
+            Builder::new(self.reads().map(|value| ColumnType::List(self.stage.program[value].ty)).collect());
+        let (b, keys) = (&mut builder, self.keys.len());
+        let (start, end) = (b.parameter(Type::I64), b.parameter(Type::I64));
+        let rows = b.add(Op::Span { column: 0 });
+        let all = b.domain(rows, rows);
+        let position = b.add(Op::Position(all));
+        let mask = if b.columns.len() > keys { read(b, keys, position) } else { b.bool(true) };
+        let mut over = Elements { domain: all, mask };
+        if is_top_n {
+            over.mask = may_rank_before(b, over, keys.min(THRESHOLD_KEYS), end);
+        }
+        let arrays = match self.lone_column() {
+            Some(_) => {
+                let value = read(b, 0, position);
+                vec![b.add(Op::Sorted { over, value })]
+            }
+            None if keys == 0 => vec![b.add(Op::Compact { over, value: position })],
+            None => order_by_keys(b, over, keys),
+        };
+
+        let count = b.add(Op::Count(arrays[arrays.len() - 1]));
+        let [start, end] = [start, end].map(|rank| b.binary(Binary::Min, rank, count));
+        let len = b.binary(Binary::Sub, end, start);
+        let over = Elements { domain: b.domain(len, rows), mask: b.bool(true) };
+        let position = b.add(Op::Position(over.domain));
+        let mut rank = b.binary(Binary::Add, position, start);
+        if let Some((_, true)) = self.lone_column() {
+            let before_the_end = b.not(rank);
+            rank = b.binary(Binary::Add, count, before_the_end);
+        }
+        let item = follow(b, &arrays, rank);
+        let item = never_null(b, item);
+        every_row(b, vec![Output::List { over, item, valid: item.valid }])
+    }
+}
+
+/// Stable sorts, least significant key first. Each array holds positions in the one before it.
+fn order_by_keys(b: &mut Builder, mut over: Elements, keys: usize) -> Vec<Value> {
+    let (mut arrays, rows) = (Vec::new(), b[over.domain].bound);
+    for column in (0..keys).rev() {
         let position = b.add(Op::Position(over.domain));
         let row = follow(b, &arrays, position);
         let key = read(b, column, row);
@@ -74,19 +134,7 @@ pub(super) fn ordering_of(stage: &Stage, keys: &[Value], is_top_n: bool) -> Resu
         over = Elements { domain: b.domain(count, rows), mask: b.bool(true) };
         arrays.push(order);
     }
-    if keys.is_empty() {
-        arrays.push(b.add(Op::Compact { over, value: position }));
-    }
-
-    let count = b.add(Op::Count(arrays[arrays.len() - 1]));
-    let [start, end] = [start, end].map(|rank| b.binary(Binary::Min, rank, count));
-    let len = b.binary(Binary::Sub, end, start);
-    let over = Elements { domain: b.domain(len, rows), mask: b.bool(true) };
-    let position = b.add(Op::Position(over.domain));
-    let rank = b.binary(Binary::Add, position, start);
-    let row = follow(b, &arrays, rank);
-    let item = never_null(b, row);
-    every_row(b, vec![Output::List { over, item, valid: item.valid }])
+    arrays
 }
 
 fn read(builder: &mut Builder, column: usize, index: Value) -> Value {
