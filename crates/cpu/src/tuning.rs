@@ -34,12 +34,12 @@ pub const STORED_RANKING_MAX: usize = 256 << 10;
 pub const STREAMED_SAMPLE: usize = 16 << 10;
 
 /// Rows that are sorted by bucket at once: the scatter stays in L2, and each bucket's stretch spans cache lines.
-pub const SHUFFLE_RUN: usize = 64 << 10;
+pub const SHUFFLE_ROUND: usize = 64 << 10;
 
 /// Rows to aim for in a bucket, so that its group table and its values stay in L2.
 pub const BUCKET_ROWS: usize = 32 << 10;
 
-/// Bits of a bucket's number. With more, a run's stretches get too short to copy quickly.
+/// Bits of a bucket's number. With more, a round's stretches get too short to copy quickly.
 pub const BUCKET_BITS_MAX: u32 = 10;
 
 /// Keys index a table directly if it has at most this many slots for each row; past that, clearing and scanning

@@ -46,6 +46,12 @@ impl Buffer {
         Ok(Self { words, len })
     }
 
+    /// No bytes yet. Room that is never used costs no memory.
+    pub fn with_capacity(capacity: usize, context: &Context) -> Result<Self> {
+        let mut buffer = Self::default();
+        buffer.reserve(capacity, context).map(|()| buffer)
+    }
+
     pub fn concatenate(parts: &[&[u8]], context: &Context) -> Result<Self> {
         let lengths = || parts.iter().map(|part| part.len());
         let mut all = Self::new(lengths().sum(), context)?;
@@ -54,8 +60,7 @@ impl Buffer {
         Ok(all)
     }
 
-    /// Makes room for `more` bytes. Room that is never used costs no memory.
-    pub fn reserve(&mut self, more: usize, context: &Context) -> Result<()> {
+    fn reserve(&mut self, more: usize, context: &Context) -> Result<()> {
         let words = (self.len + more).div_ceil(WORD);
         if words > self.words.capacity() {
             let missing = words - self.words.len();

@@ -20,8 +20,7 @@ pub struct FlatBuilder {
 impl FlatBuilder {
     /// A builder with room for `capacity` values, which need not be enough.
     pub fn new(ty: Type, capacity: usize, context: &Context) -> Result<Self> {
-        let mut values = Buffer::default();
-        values.reserve(capacity * ty.bytes(), context)?;
+        let values = Buffer::with_capacity(capacity * ty.bytes(), context)?;
         Ok(Self { ty, values, nulls: NullBufferBuilder::new(0) })
     }
 

@@ -45,8 +45,9 @@ pub fn scatter(values: &Vector, numbers: &[u32], cursors: &mut [u32], out: &mut 
         };
         let ((number_blocks, last_numbers), (blocks, last)) =
             (numbers.as_chunks::<BLOCK>(), values.as_chunks::<BLOCK>());
-        for (numbers, &values) in number_blocks.iter().zip(blocks) {
-            let places = numbers.map(&mut advance);
+        for (&numbers, &values) in number_blocks.iter().zip(blocks) {
+            let mut places = [0; BLOCK];
+            (0..BLOCK).for_each(|index| places[index] = advance(numbers[index]));
             (0..BLOCK).for_each(|index| out[places[index]] = values[index]);
         }
         last_numbers.iter().zip(last).for_each(|(number, value)| out[advance(*number)] = *value);

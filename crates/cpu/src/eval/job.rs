@@ -116,18 +116,8 @@ impl<'a> Job<'a> {
 
     /// Evaluates `schedule` for each run of `pieces` in turn.
     pub fn runs<'j>(&'j self, pieces: &'j [Piece], schedule: &'j Schedule) -> impl Iterator<Item = Result<Run<'j>>> {
-        self.runs_of(self.run_weight, pieces, schedule)
-    }
-
-    /// As [`Self::runs`], with runs of about `weight` rows and elements.
-    pub fn runs_of<'j>(
-        &'j self,
-        weight: usize,
-        pieces: &'j [Piece],
-        schedule: &'j Schedule,
-    ) -> impl Iterator<Item = Result<Run<'j>>> {
-        let by_input = pieces.iter().flat_map(move |piece| self.split_by_input(piece.clone(), weight));
-        let by_output = by_input.flat_map(move |piece| match self.split_by_generated(piece, weight) {
+        let by_input = pieces.iter().flat_map(move |piece| self.split_by_input(piece.clone(), self.run_weight));
+        let by_output = by_input.flat_map(move |piece| match self.split_by_generated(piece) {
             Ok(parts) => parts.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         });
@@ -162,13 +152,13 @@ impl<'a> Job<'a> {
     }
 
     /// Keeps rows that each make a long list out of one run, which would store all those lists at once.
-    fn split_by_generated(&self, piece: Piece, weight: usize) -> Result<Vec<Piece>> {
+    fn split_by_generated(&self, piece: Piece) -> Result<Vec<Piece>> {
         let domains = self.generated.iter().map(|(len, schedule)| {
             offsets_of(Run::new(self, piece.clone()).evaluated(schedule)?.get(*len).dense().values())
         });
         let (domains, first) = (domains.collect::<Result<Vec<_>>>()?, piece.rows.start);
         Ok(piece
-            .split(weight * domains.len(), |row| domains.iter().map(|offsets| offsets[row - first]).sum())
+            .split(self.run_weight * domains.len(), |row| domains.iter().map(|offsets| offsets[row - first]).sum())
             .collect())
     }
 

@@ -1,9 +1,11 @@
 //! Finds the rows that have equal keys.
 
+mod buckets;
 mod packing;
 mod shuffle;
 mod table;
 
+pub use buckets::Buckets;
 pub use packing::Packing;
 pub use shuffle::{Batch, Shuffled};
 pub use table::Groups;

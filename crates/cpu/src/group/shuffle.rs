@@ -1,88 +1,64 @@
 //! Deals rows into buckets, each of which holds whole groups and is small enough to group in cache.
 //!
-//! Each run is sorted by bucket on its own, so the scatter stays in cache and memory is written in order. A bucket is
-//! then one stretch from every run.
+//! Rows are sorted by bucket a *round* at a time, so the scatter stays in cache and memory is written in order. A
+//! bucket is then one stretch from every round.
 
 use std::ops::Range;
 
 use segfuse_ir::{Level, Result, Type, Value};
 
-use super::table::hashes;
-use super::{Groups, Packing};
-use crate::data::pointwise::map;
+use super::{Buckets, Packing};
 use crate::data::{Buffer, Vector, count_into, scatter, starts};
-use crate::eval::{Job, Piece};
+use crate::eval::{Job, Piece, Schedule};
 use crate::parallel;
-use crate::tuning::{BUCKET_BITS_MAX, BUCKET_ROWS, SHUFFLE_RUN};
+use crate::tuning::{BUCKET_ROWS, SHUFFLE_ROUND};
 
 /// The kept rows of a stage's input, by bucket. Within a bucket they keep their order.
-pub struct Shuffled<'a> {
-    job: &'a Job<'a>,
-    packing: &'a Packing,
-    /// If the keys are dense, a bucket holds those that differ only in this many low bits. If not, it is hashed.
-    low_bits: Option<u32>,
-    buckets: usize,
-    /// The values that are stored. Their columns are followed by the key words, unless a bucket is one group.
+pub struct Shuffled {
+    pub buckets: Buckets,
+    /// The values that are stored, in ascending order. Their columns are followed by the keys' remainders.
     values: Vec<Value>,
     types: Vec<Type>,
     lanes: Vec<Lane>,
 }
 
-#[derive(Default)]
+/// What one task dealt.
 struct Lane {
     columns: Vec<Buffer>,
-    /// For each run, where each bucket's stretch starts in the columns, and where the last one ends.
-    runs: Vec<Vec<usize>>,
-    /// The values of level [`Level::Constant`], which need no column.
+    /// For each round, where each bucket's stretch starts in the columns, and where the last one ends.
+    rounds: Vec<Vec<usize>>,
+    /// The values of [`Level::Constant`], which need no column.
     constants: Vec<(Value, Vector<'static>)>,
 }
 
-impl<'a> Shuffled<'a> {
-    pub fn new(job: &'a Job<'a>, packing: &'a Packing, keep: Value, values: &[Value]) -> Result<Self> {
-        let wanted = (job.rows() / BUCKET_ROWS).max(1).ilog2().min(BUCKET_BITS_MAX);
-        let (bits, low_bits) = match packing.dense_bits(job.rows()) {
-            Some(bits) if bits <= BUCKET_BITS_MAX => (bits, Some(0)),
-            Some(bits) => (wanted, Some(bits - wanted)),
-            None => (wanted, None),
-        };
-        let mut values = values.to_vec();
+/// What the tasks of a shuffle share.
+struct Dealer<'a> {
+    job: &'a Job<'a>,
+    schedule: Schedule,
+    keep: Value,
+    packing: &'a Packing,
+    constants: Vec<Value>,
+    shuffled: &'a Shuffled,
+}
+
+impl Shuffled {
+    pub fn new(job: &Job, packing: &Packing, keep: Value, values: impl Iterator<Item = Value>) -> Result<Self> {
+        let mut values: Vec<_> = values.collect();
         values.sort();
         values.dedup();
         let schedule = job.schedule(packing.keys().chain(values.iter().copied()).chain([keep]));
-        let (constants, values): (Vec<Value>, Vec<Value>) =
-            values.iter().partition(|value| job.program[**value].level == Level::Constant);
-        let words = if low_bits == Some(0) { 0 } else { packing.bits.len() };
-        let types = values.iter().map(|value| job.program[*value].ty).chain(vec![packing.word_type(); words]).collect();
-        let mut shuffled = Self { job, packing, low_bits, buckets: 1 << bits, values, types, lanes: Vec::new() };
-
-        shuffled.lanes = job.map_lanes(parallel::lanes(), |pieces| {
-            let mut lane = shuffled.empty_lane(pieces)?;
-            for run in job.runs_of(SHUFFLE_RUN, pieces, &schedule) {
-                let run = run?;
-                let (keep, count) = (run.get(keep), run.get(keep).count());
-                let words: Vec<_> = packing.pack(&run).iter().map(|word| word.filter(keep, count)).collect();
-                let values = shuffled.values.iter().map(|value| run.get(*value).filter(keep, count));
-                shuffled.deal(&mut lane, &shuffled.buckets_of(&words), values.chain(words))?;
-                lane.constants = constants.iter().map(|value| (*value, run.get(*value).repeat(0, 0))).collect();
-            }
-            Ok(lane)
-        })?;
-        Ok(shuffled)
-    }
-
-    pub fn is_dense(&self) -> bool {
-        self.low_bits.is_some()
-    }
-
-    /// Whether each bucket is one group.
-    pub fn is_grouped(&self) -> bool {
-        self.low_bits == Some(0)
+        let constants = values.extract_if(.., |value| job.program[*value].level == Level::Constant).collect();
+        let buckets = Buckets::new(packing, job.rows());
+        let types = values.iter().map(|value| job.program[*value].ty).chain(buckets.remainder_types()).collect();
+        let shuffled = Self { buckets, values, types, lanes: Vec::new() };
+        let dealer = Dealer { job, schedule, keep, packing, constants, shuffled: &shuffled };
+        Ok(Self { lanes: job.map_lanes(parallel::lanes(), |pieces| dealer.lane(pieces))?, ..shuffled })
     }
 
     /// Runs `task` on lanes of consecutive buckets that are not empty, giving it their number of rows too.
     pub fn map_lanes<R: Send>(&self, task: impl Fn(&[usize], usize) -> Result<R> + Sync) -> Result<Vec<R>> {
-        let mut sizes = vec![0; self.buckets];
-        for starts in self.lanes.iter().flat_map(|lane| &lane.runs) {
+        let mut sizes = vec![0; self.buckets.len()];
+        for starts in self.lanes.iter().flat_map(|lane| &lane.rounds) {
             sizes.iter_mut().zip(starts.windows(2)).for_each(|(size, pair)| *size += pair[1] - pair[0]);
         }
         let share = (sizes.iter().sum::<usize>() / parallel::lanes()).max(BUCKET_ROWS);
@@ -99,71 +75,77 @@ impl<'a> Shuffled<'a> {
         parallel::map(lanes, |(buckets, rows)| task(&buckets, rows))
     }
 
-    /// An empty table for the groups of `bucket`.
-    pub fn groups(&self, bucket: usize) -> Groups {
-        match self.low_bits {
-            Some(bits) => Groups::Dense { first: ((bucket as u64) << bits) as u32, bits },
-            None => Groups::hashed(self.packing.bits.len()),
-        }
-    }
-
     /// The rows of `bucket`, a cache-sized batch at a time.
     pub fn batches(&self, bucket: usize) -> Vec<Batch<'_>> {
+        let stretches = self
+            .lanes
+            .iter()
+            .flat_map(|lane| lane.rounds.iter().map(move |starts| (lane, starts[bucket]..starts[bucket + 1])));
         let mut batches: Vec<Batch> = Vec::new();
-        for lane in &self.lanes {
-            for rows in
-                lane.runs.iter().map(|starts| starts[bucket]..starts[bucket + 1]).filter(|rows| !rows.is_empty())
-            {
-                if batches.last().is_none_or(|batch| batch.len + rows.len() > SHUFFLE_RUN) {
-                    batches.push(Batch { shuffled: self, bucket, len: 0, stretches: Vec::new() });
+        for (lane, rows) in stretches.filter(|(_, rows)| !rows.is_empty()) {
+            match batches.last_mut().filter(|batch| batch.len + rows.len() <= SHUFFLE_ROUND) {
+                Some(batch) => {
+                    batch.len += rows.len();
+                    batch.stretches.push((lane, rows));
                 }
-                let last = batches.len() - 1;
-                batches[last].len += rows.len();
-                batches[last].stretches.push((lane, rows));
+                None => batches.push(Batch { shuffled: self, len: rows.len(), stretches: vec![(lane, rows)] }),
             }
         }
         batches
     }
+}
 
-    fn empty_lane(&self, pieces: &[Piece]) -> Result<Lane> {
-        let (mut lane, rows) = (Lane::default(), pieces.iter().map(|piece| piece.rows.len()).sum::<usize>());
-        lane.columns.resize_with(self.types.len(), Buffer::default);
-        for (column, ty) in lane.columns.iter_mut().zip(&self.types) {
-            column.reserve(rows * ty.bytes(), self.job.context)?;
+impl Dealer<'_> {
+    fn lane(&self, pieces: &[Piece]) -> Result<Lane> {
+        let Self { job, packing, shuffled, .. } = self;
+        let rows: usize = pieces.iter().map(|piece| piece.rows.len()).sum();
+        let columns = shuffled.types.iter().map(|ty| Buffer::with_capacity(rows * ty.bytes(), job.context));
+        let mut lane = Lane { columns: columns.collect::<Result<_>>()?, rounds: Vec::new(), constants: Vec::new() };
+
+        // The values and key words of kept rows wait here until they fill a round, however small the runs are.
+        let types = shuffled.values.iter().map(|value| job.program[*value].ty);
+        let types = types.chain(packing.bits.iter().map(|_| packing.word_type()));
+        let (mut waiting, mut len): (Vec<_>, _) = (types.map(|ty| (ty, Buffer::scratch(0))).collect(), 0);
+        for run in job.runs(pieces, &self.schedule) {
+            let run = run?;
+            let (keep, count) = (run.get(self.keep), run.get(self.keep).count());
+            if len + count > SHUFFLE_ROUND {
+                self.deal(&mut lane, &mut waiting)?;
+                len = 0;
+            }
+            let columns = shuffled.values.iter().map(|value| run.get(*value).clone()).chain(packing.pack(&run));
+            for ((ty, buffer), column) in waiting.iter_mut().zip(columns) {
+                column.write_filtered(keep, buffer.grow(count * ty.bytes(), job.context)?);
+            }
+            len += count;
+            lane.constants = self.constants.iter().map(|value| (*value, run.get(*value).repeat(0, 0))).collect();
         }
-        Ok(lane)
+        self.deal(&mut lane, &mut waiting).map(|()| lane)
     }
 
-    fn buckets_of<'v>(&self, words: &[Vector<'v>]) -> Vector<'v> {
-        let last = self.buckets as u32 - 1;
-        match self.low_bits {
-            Some(0) => words[0].clone(),
-            Some(bits) => map(Type::U32, &words[0], move |key: u32| key >> bits),
-            // High bits, since the table of groups goes by the low ones.
-            None => map(Type::U32, &hashes(words), move |hash: u64| (hash >> 32) as u32 & last),
-        }
-    }
-
-    /// Appends one run to `lane`, sorted by bucket.
-    fn deal<'v>(&self, lane: &mut Lane, buckets: &Vector, columns: impl Iterator<Item = Vector<'v>>) -> Result<()> {
+    /// Moves the `waiting` rows to `lane`, sorted by bucket.
+    fn deal(&self, lane: &mut Lane, waiting: &mut [(Type, Buffer)]) -> Result<()> {
+        let rows: Vec<_> = waiting.iter().map(|(ty, buffer)| Vector::borrowed(*ty, buffer.values())).collect();
+        let (values, words) = rows.split_at(self.shuffled.values.len());
+        let (buckets, remainders) = self.shuffled.buckets.split(words);
         // One more bucket, which stays empty, starts where the last one ends.
-        let mut counts = vec![0; self.buckets + 1];
+        let mut counts = vec![0; self.shuffled.buckets.len() + 1];
         count_into(buckets.values(), &mut counts);
         let starts = starts(&counts);
-        for (buffer, column) in lane.columns.iter_mut().zip(columns) {
+        for (buffer, column) in lane.columns.iter_mut().zip(values.iter().chain(&remainders)) {
             let out = buffer.grow(column.len * column.ty.bytes(), self.job.context)?;
-            scatter(&column, buckets.values(), &mut starts.clone(), out);
+            scatter(column, buckets.values(), &mut starts.clone(), out);
         }
-        let first = lane.runs.last().map_or(0, |previous| previous[self.buckets]);
-        lane.runs.push(starts.into_iter().map(|start| first + start as usize).collect());
+        let first = lane.rounds.last().map_or(0, |previous| previous[previous.len() - 1]);
+        lane.rounds.push(starts.into_iter().map(|start| first + start as usize).collect());
+        waiting.iter_mut().for_each(|(_, buffer)| buffer.truncate(0));
         Ok(())
     }
 }
 
 /// Some rows of one bucket.
 pub struct Batch<'s> {
-    shuffled: &'s Shuffled<'s>,
-    bucket: usize,
+    shuffled: &'s Shuffled,
     pub len: usize,
     stretches: Vec<(&'s Lane, Range<usize>)>,
 }
@@ -177,11 +159,12 @@ impl Batch<'_> {
         }
     }
 
-    pub fn words(&self) -> Vec<Vector<'static>> {
-        if self.shuffled.is_grouped() {
-            return vec![Vector::integer(Type::U32, self.bucket as i128, self.len).dense()];
+    /// What the bucket's table of groups numbers the rows by.
+    pub fn remainders(&self) -> Vec<Vector<'static>> {
+        match self.shuffled.values.len()..self.shuffled.types.len() {
+            none if none.is_empty() => vec![Vector::integer(Type::U32, 0, self.len).dense()],
+            columns => columns.map(|column| self.column(column)).collect(),
         }
-        (self.shuffled.values.len()..self.shuffled.types.len()).map(|column| self.column(column)).collect()
     }
 
     fn column(&self, column: usize) -> Vector<'static> {

@@ -3,17 +3,23 @@
 use segfuse_ir::{Context, Error, ErrorKind, Result, Type};
 
 use crate::data::Vector;
-use crate::data::pointwise::{cast, map, zip};
+use crate::data::pointwise::{cast, zip};
 
 /// Gives each distinct row of words a number below [`Self::len`].
 pub enum Groups {
-    /// The keys from `first` on, whether they occur or not. They differ only in their low `bits`.
-    Dense { first: u32, bits: u32 },
+    /// All keys of one of the [dense buckets](super::Buckets::Dense), whether they occur or not. Their `bits` above
+    /// the bucket's are their numbers.
+    Dense { bucket: u32, bucket_bits: u32, bits: u32 },
     /// The keys seen so far.
     Hashed(HashTable),
 }
 
 impl Groups {
+    /// All keys of `bits` bits.
+    pub fn dense(bits: u32) -> Self {
+        Self::Dense { bucket: 0, bucket_bits: 0, bits }
+    }
+
     /// No groups yet, of keys of `width` words.
     pub fn hashed(width: usize) -> Self {
         Self::Hashed(HashTable { slots: Vec::new(), words: Vec::new(), width })
@@ -26,20 +32,20 @@ impl Groups {
         }
     }
 
-    /// The `U32` number of each row's group.
+    /// The `U32` number of each row's group, from its key's words or, within a bucket, their remainders.
     pub fn number<'a>(&mut self, keys: &[Vector<'a>], context: &Context) -> Result<Vector<'a>> {
-        match *self {
-            Self::Dense { first: 0, .. } => Ok(keys[0].clone()),
-            Self::Dense { first, .. } => Ok(map(Type::U32, &keys[0], move |key: u32| key - first)),
-            Self::Hashed(ref mut table) => table.number(keys, context),
+        match self {
+            Self::Dense { .. } => Ok(cast(Type::U32, &keys[0])),
+            Self::Hashed(table) => table.number(keys, context),
         }
     }
 
     /// The words of each group.
     pub fn keys(&self) -> Vec<Vector<'static>> {
         match self {
-            Self::Dense { first, .. } => {
-                vec![Vector::collect(Type::U32, (0..self.len()).map(|low| first + low as u32))]
+            &Self::Dense { bucket, bucket_bits, .. } => {
+                let key = |high: u32| high << bucket_bits | (bucket ^ high) & !(u32::MAX << bucket_bits);
+                vec![Vector::collect(Type::U32, (0..self.len()).map(|number| key(number as u32)))]
             }
             Self::Hashed(HashTable { words, width, .. }) => {
                 (0..*width).map(|word| Vector::collect(Type::U64, words.chunks(*width).map(|row| row[word]))).collect()

@@ -44,24 +44,23 @@ pub fn pack(mask: &[u8]) -> BooleanBuffer {
 }
 
 pub fn unpack(bits: &BooleanBuffer, out: &mut [u8]) {
-    let spread = |word: u64| {
-        // Each byte gets all eight bits, keeps its own, and carries that to the top.
-        let own_bits = |bits| (u64::from(bits) * ONES) & 0x8040_2010_0804_0201;
-        word.to_le_bytes().map(|bits: u8| ((own_bits(bits) + 0x7f * ONES) >> 7 & ONES).to_le_bytes())
-    };
-    let (chunks, (blocks, rest)) = (bits.bit_chunks(), out.as_chunks_mut::<64>());
-    blocks.iter_mut().zip(chunks.iter()).for_each(|(block, word)| block.copy_from_slice(spread(word).as_flattened()));
-    rest.copy_from_slice(&spread(chunks.remainder_bits()).as_flattened()[..rest.len()]);
+    // Each byte gets all eight bits, keeps its own, and carries that to the top.
+    let spread =
+        |bits: u8| (((((u64::from(bits) * ONES) & 0x8040_2010_0804_0201) + 0x7f * ONES) >> 7) & ONES).to_le_bytes();
+    let (aligned, (eights, rest)) = (bits.sliced(), out.as_chunks_mut());
+    eights.iter_mut().zip(aligned.iter()).for_each(|(out, bits)| *out = spread(*bits));
+    rest.copy_from_slice(&spread(aligned.get(eights.len()).copied().unwrap_or(0))[..rest.len()]);
 }
 
 /// The booleans as bits, with room for at least one more.
 fn words(mask: &[u8]) -> Vec<u64> {
-    let word = |block: &[u8; 64]| {
-        // The multiplication moves the low bit of each byte into the top byte.
-        let bits = |bytes| (u64::from_le_bytes(bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-        u64::from_le_bytes(bytemuck::cast::<_, [[u8; 8]; 8]>(*block).map(bits))
-    };
-    let ((blocks, rest), mut last) = (mask.as_chunks(), [0; 64]);
+    // The multiplication moves the low bit of each byte into the top byte.
+    let gather = |bytes| (u64::from_le_bytes(bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    let ((eights, rest), mut last) = (mask.as_chunks(), [0; 8]);
     last[..rest.len()].copy_from_slice(rest);
-    blocks.iter().chain([&last]).map(word).collect()
+    let mut words = vec![0; mask.len() / 64 + 1];
+    let bytes = bytemuck::cast_slice_mut(&mut words);
+    bytes.iter_mut().zip(eights).for_each(|(bits, eight)| *bits = gather(*eight));
+    bytes[eights.len()] = gather(last);
+    words
 }

@@ -7,7 +7,7 @@ use segfuse_ir::{Chunk, Nullable, Reduction, Result, Type, Value};
 use super::{append_parts, builders};
 use crate::data::{FlatBuilder, Vector, for_each_numbered};
 use crate::eval::Job;
-use crate::group::{Groups, Packing, Shuffled};
+use crate::group::{Buckets, Groups, Packing, Shuffled};
 use crate::parallel;
 use crate::reduce::{States, reduction_items, states_of};
 use crate::tuning::LOCAL_GROUPS_MAX;
@@ -41,8 +41,7 @@ impl Aggregation<'_> {
     fn in_local_tables(&self) -> Result<Option<Vec<Chunk>>> {
         let Self { job, keep, packing, .. } = self;
         let dense_bits = packing.dense_bits(job.rows()).filter(|bits| 1_u64 << bits <= LOCAL_GROUPS_MAX as u64);
-        let groups =
-            || dense_bits.map_or_else(|| Groups::hashed(packing.bits.len()), |bits| Groups::Dense { first: 0, bits });
+        let groups = || dense_bits.map_or_else(|| Groups::hashed(packing.bits.len()), Groups::dense);
         let schedule = job.schedule(packing.keys().chain(self.operands()).chain([*keep]));
         let too_many = AtomicBool::new(false);
         let tables = job.map_lanes(rayon::current_num_threads(), |pieces| {
@@ -71,14 +70,15 @@ impl Aggregation<'_> {
 
     /// The rows are dealt into buckets, and each bucket gets a table.
     fn in_buckets(&self) -> Result<Vec<Chunk>> {
-        let shuffled = Shuffled::new(self.job, &self.packing, self.keep, &self.operands().collect::<Vec<_>>())?;
-        self.job.context.note_strategy(if shuffled.is_dense() { "dense buckets" } else { "hashed buckets" });
+        let shuffled = Shuffled::new(self.job, &self.packing, self.keep, self.operands())?;
+        let is_hashed = matches!(shuffled.buckets, Buckets::Hashed { .. });
+        self.job.context.note_strategy(if is_hashed { "hashed buckets" } else { "dense buckets" });
         shuffled.map_lanes(|buckets, _| {
             self.write(buckets.iter().map(|&bucket| {
                 self.job.context.proceed()?;
-                let mut table = self.table(shuffled.groups(bucket));
+                let mut table = self.table(shuffled.buckets.groups(bucket));
                 for batch in shuffled.batches(bucket) {
-                    self.add_rows(&mut table, &batch.words(), |value| batch.get(value))?;
+                    self.add_rows(&mut table, &batch.remainders(), |value| batch.get(value))?;
                 }
                 Ok(table)
             }))

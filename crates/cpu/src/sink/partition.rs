@@ -3,28 +3,31 @@
 use arrow::buffer::ScalarBuffer;
 use segfuse_ir::{Chunk, Error, ErrorKind, Nullable, Result, Type, Value};
 
-use super::{append_parts, builders, parts};
+use super::{append_parts, builders, nullable_array, parts, stored_parts};
 use crate::data::pointwise::cast;
-use crate::data::{Buffer, FlatBuilder, Vector, count_into, list_array, scatter, starts};
+use crate::data::{Buffer, FlatBuilder, Vector, count_into, list_array, scatter, split_by_lengths, starts};
 use crate::eval::Job;
-use crate::group::{Batch, Groups, Packing, Shuffled};
+use crate::group::{Batch, Buckets, Groups, Packing, Shuffled};
+use crate::parallel;
 
 pub fn run(job: &Job, keep: Value, keys: &[Nullable], payloads: &[Nullable]) -> Result<Vec<Chunk>> {
     let packing = Packing::of_nullables(job, keys)?;
-    let shuffled = Shuffled::new(job, &packing, keep, &parts(payloads).collect::<Vec<_>>())?;
-    job.context.note_strategy(match () {
-        () if shuffled.is_grouped() => "direct partition",
-        () if shuffled.is_dense() => "dense partition",
-        () => "hashed partition",
+    let shuffled = Shuffled::new(job, &packing, keep, parts(payloads))?;
+    job.context.note_strategy(match shuffled.buckets {
+        Buckets::Direct { .. } => "direct partition",
+        Buckets::Dense { .. } => "dense partition",
+        Buckets::Hashed { .. } => "hashed partition",
     });
     shuffled.map_lanes(|buckets, rows| {
-        let (keys, items) = (builders(job, keys, 0)?, builders(job, payloads, rows)?);
-        let mut writer = Writer { job, packing: &packing, payloads, keys, items, offsets: vec![0] };
+        let stored = payloads.iter().flat_map(|payload| stored_parts(job, *payload));
+        let items = stored.map(|part| Ok((part, Buffer::new(rows * job.program[part].ty.bytes(), job.context)?)));
+        let (keys, items) = (builders(job, keys, 0)?, items.collect::<Result<_>>()?);
+        let mut writer = Writer { job, packing: &packing, keys, items, offsets: vec![0] };
         for &bucket in buckets {
             job.context.proceed()?;
-            writer.add_bucket(shuffled.groups(bucket), &shuffled.batches(bucket))?;
+            writer.add_bucket(shuffled.buckets.groups(bucket), &shuffled.batches(bucket))?;
         }
-        writer.finish()
+        writer.finish(payloads)
     })
 }
 
@@ -32,45 +35,40 @@ pub fn run(job: &Job, keep: Value, keys: &[Nullable], payloads: &[Nullable]) -> 
 struct Writer<'a> {
     job: &'a Job<'a>,
     packing: &'a Packing,
-    payloads: &'a [Nullable],
     keys: Vec<FlatBuilder>,
-    items: Vec<FlatBuilder>,
+    /// Each stored part of each payload, at its full size from the start.
+    items: Vec<(Value, Buffer)>,
     offsets: Vec<i64>,
 }
 
 impl Writer<'_> {
     /// A counting sort of the bucket's rows by group.
     fn add_bucket(&mut self, mut groups: Groups, batches: &[Batch]) -> Result<()> {
-        let (job, context) = (self.job, self.job.context);
-        let rows = u32::try_from(batches.iter().map(|batch| batch.len).sum::<usize>());
-        let rows =
-            rows.map_err(|_| Error::new(ErrorKind::Limit, format!("a group is past the limit of {} rows", u32::MAX)))?;
+        let (context, first) = (self.job.context, self.offsets[self.offsets.len() - 1] as usize);
+        let too_many = |_| Error::new(ErrorKind::Limit, format!("a group is past the limit of {} rows", u32::MAX));
+        let rows = u32::try_from(batches.iter().map(|batch| batch.len).sum::<usize>()).map_err(too_many)?;
         let numbers = match groups.len() {
             1 => Vec::new(),
-            _ => batches.iter().map(|batch| groups.number(&batch.words(), context)).collect::<Result<_>>()?,
+            _ => batches.iter().map(|batch| groups.number(&batch.remainders(), context)).collect::<Result<_>>()?,
         };
-        if groups.len() == 1 {
-            for batch in batches {
-                let values: Vec<_> = parts(self.payloads).map(|part| batch.get(part)).collect();
-                append_parts(job, &mut self.items, &values)?;
-            }
-            return self.add_groups(&groups, &[rows]);
-        }
-
         let mut counts = context.zeroed(groups.len())?;
-        numbers.iter().for_each(|numbers| count_into(numbers.values(), &mut counts));
-        let grouped = |part: Value| {
-            if job.program.is_true(part) {
-                return Ok(Vector::integer(Type::Bool, 1, rows as usize));
+        match &mut counts[..] {
+            [only] => *only = rows,
+            counts => numbers.iter().for_each(|numbers| count_into(numbers.values(), counts)),
+        }
+        for (part, buffer) in &mut self.items {
+            let width = self.job.program[*part].ty.bytes();
+            let out = &mut buffer.values_mut()[first * width..];
+            if counts.len() == 1 {
+                let targets = split_by_lengths(out, batches.iter().map(|batch| batch.len * width));
+                parallel::for_each(batches.iter().zip(targets), |(batch, out)| batch.get(*part).write(out));
+            } else {
+                let mut cursors = starts(&counts);
+                for (batch, numbers) in batches.iter().zip(&numbers) {
+                    scatter(&batch.get(*part), numbers.values(), &mut cursors, out);
+                }
             }
-            let ty = job.program[part].ty;
-            let (mut out, mut cursors) = (Buffer::new(rows as usize * ty.bytes(), context)?, starts(&counts));
-            for (batch, numbers) in batches.iter().zip(&numbers) {
-                scatter(&batch.get(part), numbers.values(), &mut cursors, out.values_mut());
-            }
-            Ok(Vector::owned(ty, out))
-        };
-        append_parts(job, &mut self.items, &parts(self.payloads).map(grouped).collect::<Result<Vec<_>>>()?)?;
+        }
         self.add_groups(&groups, &counts)
     }
 
@@ -91,9 +89,12 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn finish(self) -> Result<Chunk> {
+    fn finish(self, payloads: &[Nullable]) -> Result<Chunk> {
         let (rows, offsets) = (self.offsets.len() - 1, ScalarBuffer::from(self.offsets));
-        let lists = self.items.into_iter().map(|items| Ok(list_array(offsets.clone(), items.finish()?, None)));
+        let mut buffers = self.items.into_iter().map(|(_, buffer)| buffer);
+        let lists = payloads
+            .iter()
+            .map(|payload| Ok(list_array(offsets.clone(), nullable_array(self.job, *payload, &mut buffers)?, None)));
         Ok(Chunk { rows, columns: self.keys.into_iter().map(FlatBuilder::finish).chain(lists).collect::<Result<_>>()? })
     }
 }

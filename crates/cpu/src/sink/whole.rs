@@ -3,9 +3,10 @@
 use std::slice;
 
 use arrow::array::ArrayRef;
-use segfuse_ir::{Chunk, Nullable, Op, Part, Result, Type, Value};
+use segfuse_ir::{Chunk, Nullable, Op, Part, Result, Value};
 
-use crate::data::{Buffer, Vector, flat_array, list_array, null_buffer, split_by_lengths};
+use super::{nullable_array, stored_parts};
+use crate::data::{Buffer, list_array, split_by_lengths};
 use crate::eval::Job;
 use crate::parallel;
 
@@ -16,9 +17,8 @@ pub fn run(job: &Job, keep: Value, payloads: &[Nullable]) -> Result<Vec<Chunk>> 
         let items = match unchanged(job, *payload).filter(|column| column.len() == total) {
             Some(column) => column.clone(),
             None => {
-                let valid = (!job.program.is_true(payload.valid)).then(|| collect(job, keep, &counts, payload.valid));
-                let nulls = valid.transpose()?.and_then(|valid| null_buffer(&Vector::owned(Type::Bool, valid)));
-                flat_array(job.program[payload.value].ty, collect(job, keep, &counts, payload.value)?, nulls)?
+                let buffers = stored_parts(job, *payload).map(|part| collect(job, keep, &counts, part));
+                nullable_array(job, *payload, &mut buffers.collect::<Result<Vec<_>>>()?.into_iter())?
             }
         };
         Ok(list_array(vec![0, total as i64].into(), items, None))

@@ -1,5 +1,9 @@
-//! Inputs that provoke each strategy, and the limits.
+//! Inputs that provoke each strategy, the limits, and what must not depend on timing.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Float64Array};
+use arrow::datatypes::Decimal128Type;
 use rand::prelude::*;
 use segfuse_ir::*;
 
@@ -38,6 +42,8 @@ fn partitions() {
     let sink = |_: &mut Builder, key, row| Sink::Partition { keys: vec![key], payloads: vec![row] };
     assert_eq!(keyed(keys(70_000, 100, 1), sink), ["direct partition"]);
     assert_eq!(keyed(keys(70_000, 5000, 3), sink), ["dense partition"]);
+    assert_eq!(keyed(keys(70_000, 60_000, 4), sink), ["dense partition"]);
+    assert_eq!(keyed(keys(70_000, 2, 1 << 40), sink), ["hashed partition"]);
     assert_eq!(keyed(keys(70_000, 5000, 1 << 40), sink), ["hashed partition"]);
 }
 
@@ -123,4 +129,53 @@ fn a_cancelled_query_stops() {
     let context = Context::default();
     context.cancel();
     assert_eq!(sum_of_range(1, 5, &context).unwrap_err().kind(), ErrorKind::Cancelled);
+}
+
+#[test]
+fn rows_that_generate_lists_are_spread_over_runs() {
+    let context = Context::default();
+    let chunks = sum_of_range(10, 10_000, &context).unwrap();
+    assert_eq!(chunks[0].columns[0].as_primitive::<Decimal128Type>().values(), &[49_995_000; 10]);
+    assert_eq!(context.take_strategies(), ["short segments"]);
+}
+
+/// Runs a sink, made from the only column, over 300,000 doubles of many magnitudes.
+fn over_doubles(threads: usize, sink: impl Fn(&mut Builder, Nullable) -> Sink) -> (ArrayRef, Result<Vec<Chunk>>) {
+    let column: ArrayRef = Arc::new(Float64Array::from_iter_values((1..=300_000).map(|n| f64::from(n).tan())));
+    let mut builder = Builder::new(vec![ColumnType::Flat(Type::F64)]);
+    let (value, valid) = (builder.add(Op::Column { column: 0, part: Part::Value }), builder.bool(true));
+    let sink = sink(&mut builder, Nullable { value, valid });
+    let (stage, input) =
+        (builder.finish(valid, sink).unwrap(), [Chunk { rows: column.len(), columns: vec![column.clone()] }]);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    (column, pool.install(|| segfuse_cpu::run(&stage, &[], &[], &input, &Context::default())))
+}
+
+#[test]
+fn a_float_total_has_the_same_bits_on_any_threads() {
+    let sum = |builder: &mut Builder, Nullable { value, valid }| {
+        let value = builder.add(Op::Total(Reduction { reducer: Reducer::Sum, value, mask: valid }));
+        Sink::Total(vec![Nullable { value, valid }])
+    };
+    let [one, many] = [1, 5].map(|threads| over_doubles(threads, sum).1.unwrap().remove(0).columns);
+    assert_eq!(one, many);
+}
+
+#[test]
+fn the_earliest_failure_is_reported() {
+    let failing = |builder: &mut Builder, mut column: Nullable| {
+        for (first_row, message) in [(140_000, "late"), (120_000, "early")] {
+            let (row, first_row) = (builder.add(Op::Row), builder.integer(Type::I64, first_row));
+            let failed = builder.binary(Binary::Le, first_row, row);
+            column.value = builder.check(column.value, failed, Error::new(ErrorKind::Compute, message));
+        }
+        Sink::Rows(vec![Output::Flat(column)])
+    };
+    assert_eq!(over_doubles(5, failing).1.unwrap_err().message(), "early");
+}
+
+#[test]
+fn a_whole_column_becomes_a_list_without_a_copy() {
+    let (column, chunks) = over_doubles(1, |_, column| Sink::Partition { keys: vec![], payloads: vec![column] });
+    assert!(Arc::ptr_eq(chunks.unwrap()[0].columns[0].as_list::<i64>().values(), &column));
 }
