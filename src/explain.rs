@@ -90,7 +90,7 @@ fn cost(time: Duration, backend: Backend, counters: Counters) -> String {
     let milliseconds = |time: Duration| format!("{:.3} ms", time.as_secs_f64() * 1e3);
     let mut parts = vec![milliseconds(time)];
     if backend == Backend::Gpu {
-        let Counters { compile_time, kernel_launches, host_syncs, bytes_to_device, bytes_to_host } = counters;
+        let Counters { compile_time, kernel_launches, host_syncs, bytes_to_device, bytes_to_host, .. } = counters;
         parts.extend([count(kernel_launches as usize, "kernel"), count(host_syncs as usize, "wait")]);
         let moved = [(bytes_to_device, "up"), (bytes_to_host, "down")].into_iter().filter(|(bytes, _)| *bytes > 0);
         parts.extend(moved.map(|(bytes, way)| format!("{} {way}", count(bytes as usize, "byte"))));

@@ -108,5 +108,6 @@ pub(crate) fn spent(before: Counters, after: Counters) -> Counters {
         host_syncs: after.host_syncs - before.host_syncs,
         bytes_to_device: after.bytes_to_device - before.bytes_to_device,
         bytes_to_host: after.bytes_to_host - before.bytes_to_host,
+        peak_bytes: after.peak_bytes,
     }
 }

@@ -77,7 +77,30 @@ template <class T> INLINE T sqrt(T a) { return T(::sqrt(f64(a))); }
 
 INLINE f64 mul_error(f64 a, f64 b) { return ::fma(a, b, -(a * b)); }
 INLINE f64 ln(f64 a) { return ::log(a); }
-using ::acos, ::asin, ::atan, ::atan2, ::cbrt, ::cos, ::cosh, ::exp, ::log10, ::log2, ::pow;
-using ::sin, ::sinh, ::tan, ::tanh;
+using ::acos, ::asin, ::atan, ::atan2, ::cos, ::cosh, ::exp, ::sin, ::sinh, ::tan, ::tanh;
+
+// CUDA's functions may miss a result that is exact, which `floor(log2(8))` would turn into a wrong answer.
+inline OUT_OF_LINE f64 pow(f64 base, f64 exponent) {
+  if (exponent == 0.5 && base > 0) return ::sqrt(base);
+  if (exponent != ::rint(exponent) || abs(exponent) > 1023) return ::pow(base, exponent);
+  f64 power = 1, square = base;
+  for (int bits = abs(exponent); bits > 0; bits /= 2, square *= square) {
+    const bool is_exact = (bits % 2 == 0 || mul_error(power, square) == 0) && (bits == 1 || mul_error(square, square) == 0);
+    if (bits % 2 == 1) power *= square;
+    // A product's error is itself lost below the normal range.
+    if (!is_exact || abs(power) < 1e-280) return ::pow(base, exponent);
+  }
+  return exponent < 0 ? 1 / power : power;
+}
+
+// `estimate`, or the whole number next to it if `inverse` takes that to `a`.
+template <class Inverse> INLINE f64 snapped(f64 estimate, f64 a, Inverse inverse) {
+  const f64 whole = ::rint(estimate);
+  return abs(estimate - whole) <= 1e-15 * abs(whole) && inverse(whole) == a ? whole : estimate;
+}
+
+INLINE f64 log2(f64 a) { return snapped(::log2(a), a, [](f64 n) { return ::ldexp(1.0, int(n)); }); }
+INLINE f64 log10(f64 a) { return snapped(::log10(a), a, [](f64 n) { return pow(10, n); }); }
+INLINE f64 cbrt(f64 a) { return snapped(::cbrt(a), a, [](f64 n) { return n * n * n; }); }
 
 }  // namespace op

@@ -6,6 +6,7 @@
 
 use std::ffi::CString;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use cudarc::driver::result::{self, DriverError};
@@ -43,6 +44,8 @@ pub(crate) struct Device {
     context: Handle<sys::CUctx_st>,
     stream: Handle<sys::CUstream_st>,
     pool: Handle<sys::CUmemPoolHandle_st>,
+    /// Bytes of the pool that buffers hold.
+    used: AtomicUsize,
     pub name: String,
     /// Such as 13, for a CUDA 13 driver.
     pub driver_major: i32,
@@ -101,6 +104,7 @@ impl Device {
                 context: Handle(context),
                 stream: Handle(result::stream::create(result::stream::StreamKind::NonBlocking)?),
                 pool: Handle(pool),
+                used: AtomicUsize::new(0),
                 name: result::device::get_name(device)?,
                 driver_major,
                 capability: capability as u32,
@@ -116,8 +120,19 @@ impl Device {
         unsafe { result::ctx::set_current(self.context.0) }.and_then(|()| call()).map_err(failed(action))
     }
 
+    pub fn used_memory(&self) -> usize {
+        self.used.load(Ordering::Relaxed)
+    }
+
+    /// Counts what the pool keeps for later as free.
     pub fn free_memory(&self) -> Result<usize> {
-        self.call("report its free memory", result::mem_get_info).map(|(free, _)| free)
+        let (free, _) = self.call("report its free memory", result::mem_get_info)?;
+        let (mut pooled, attribute) = (0_u64, sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+        // SAFETY: the attribute is a 64-bit count, and the pointer is to a local.
+        self.call("report its pool's size", || unsafe {
+            result::mem_pool::get_attribute(self.pool.0, attribute, (&raw mut pooled).cast())
+        })?;
+        Ok(free + (pooled as usize).saturating_sub(self.used_memory()))
     }
 
     /// Memory with arbitrary contents.
@@ -127,7 +142,8 @@ impl Device {
         let address = self
             .call("allocate memory", allocate)
             .map_err(|error| error.with_help(format!("{bytes} bytes were needed")))?;
-        Ok(Buffer { address, bytes, owner: Arc::new(Allocation { device: self, address }) })
+        self.used.fetch_add(bytes, Ordering::Relaxed);
+        Ok(Buffer { address, bytes, owner: Arc::new(Allocation { device: self, address, bytes }) })
     }
 
     pub fn zero(&self, buffer: &Buffer) -> Result<()> {
@@ -180,10 +196,12 @@ impl Device {
 struct Allocation {
     device: &'static Device,
     address: u64,
+    bytes: usize,
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        self.device.used.fetch_sub(self.bytes, Ordering::Relaxed);
         // SAFETY: this is the only owner, and the free comes after all earlier work on the one stream.
         // A failure means that the context is lost, which the next call reports.
         _ = self.device.call("free memory", || unsafe { result::free_async(self.address, self.device.stream.0) });

@@ -33,16 +33,22 @@ struct Shared {
     ring: Ring,
 }
 
+static SHARED: OnceLock<Result<Shared>> = OnceLock::new();
+
 impl Gpu {
     /// Opens the GPU on first use, and not before: CUDA does not survive a `fork`.
     /// The error says what is missing: driver, device or NVRTC.
     pub fn get() -> Result<Self> {
         static DEVICE: OnceLock<Result<Device>> = OnceLock::new();
-        static SHARED: OnceLock<Result<Shared>> = OnceLock::new();
         let device = DEVICE.get_or_init(Device::open).as_ref().map_err(Clone::clone)?;
         let shared =
             SHARED.get_or_init(|| Ok(Shared { device, modules: Modules::new(device)?, ring: Ring::new(device) }));
         shared.as_ref().map(Self).map_err(Clone::clone)
+    }
+
+    /// Whether `get` would succeed at no cost. This never starts CUDA.
+    pub fn is_open() -> bool {
+        SHARED.get().is_some_and(Result::is_ok)
     }
 
     pub fn name(&self) -> &str {

@@ -24,6 +24,8 @@ pub struct Counters {
     pub host_syncs: u64,
     pub bytes_to_device: u64,
     pub bytes_to_host: u64,
+    /// The most device memory that the process held, beyond what it held when the run began.
+    pub peak_bytes: u64,
 }
 
 /// One query's work on the device, in order.
@@ -31,6 +33,7 @@ pub struct Run<'a> {
     pub(crate) gpu: Gpu,
     pub(crate) context: &'a Context,
     pub(crate) counters: Counters,
+    used_at_start: usize,
     /// What is left of the current page of zeros.
     zeros: Option<Buffer>,
     /// The word in which kernels number the first fault, and the errors by those numbers.
@@ -43,6 +46,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub(crate) fn new(gpu: Gpu, context: &'a Context) -> Self {
         Self {
+            used_at_start: gpu.device().used_memory(),
             gpu,
             context,
             counters: Counters::default(),
@@ -92,13 +96,16 @@ impl<'a> Run<'a> {
     }
 
     /// Room for `count` values of `bytes` each, with arbitrary contents.
-    pub(crate) fn allocate(&self, count: usize, bytes: usize) -> Result<Buffer> {
+    pub(crate) fn allocate(&mut self, count: usize, bytes: usize) -> Result<Buffer> {
         let too_large =
             || Error::new(ErrorKind::Limit, format!("{count} values of {bytes} bytes do not fit in any GPU"));
-        self.gpu.device().allocate(count.checked_mul(bytes).ok_or_else(too_large)?)
+        let buffer = self.gpu.device().allocate(count.checked_mul(bytes).ok_or_else(too_large)?)?;
+        let held = self.gpu.device().used_memory().saturating_sub(self.used_at_start);
+        self.counters.peak_bytes = self.counters.peak_bytes.max(held as u64);
+        Ok(buffer)
     }
 
-    pub(crate) fn allocate_values(&self, ty: Type, count: usize, nullable: bool) -> Result<Values> {
+    pub(crate) fn allocate_values(&mut self, ty: Type, count: usize, nullable: bool) -> Result<Values> {
         let valid = nullable.then(|| self.allocate(count, 1)).transpose()?;
         Ok(Values { ty, data: self.allocate(count, ty.bytes())?, valid })
     }

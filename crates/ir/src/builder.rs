@@ -14,6 +14,8 @@ use crate::{
 pub struct Builder {
     program: Program,
     interned: HashMap<Op, Value>,
+    /// The fault of each checked value, condition and message.
+    checks: HashMap<(Value, Value, String), usize>,
 }
 
 impl Deref for Builder {
@@ -27,7 +29,11 @@ impl Deref for Builder {
 /// Reopens a program; its values keep their names.
 impl From<Program> for Builder {
     fn from(program: Program) -> Self {
-        Self { interned: program.nodes().map(|(value, node)| (node.op.clone(), value)).collect(), program }
+        Self {
+            interned: program.nodes().map(|(value, node)| (node.op.clone(), value)).collect(),
+            program,
+            ..Self::default()
+        }
     }
 }
 
@@ -109,15 +115,12 @@ impl Builder {
     /// `value`, failing with `error` where `failed` holds. Errors with one message share the place of the first that
     /// was raised on the same condition, so that a repeated expression is still computed once.
     pub fn check(&mut self, value: Value, failed: Value, error: Error) -> Value {
-        let mut faults = self.faults.iter().enumerate();
-        let known = faults.find_map(|(fault, other)| {
-            let same = self.interned.get(&Op::Check { value, failed, fault })?;
-            (other.message() == error.message()).then_some(*same)
-        });
-        known.unwrap_or_else(|| {
+        let known = self.checks.entry((value, failed, error.message().to_owned()));
+        let fault = *known.or_insert_with(|| {
             self.program.faults.push(error);
-            self.add(Op::Check { value, failed, fault: self.faults.len() - 1 })
-        })
+            self.program.faults.len() - 1
+        });
+        self.add(Op::Check { value, failed, fault })
     }
 
     /// The verified stage, with only the instructions and domains that `keep` and `sink` need.

@@ -71,7 +71,7 @@ impl Run<'_> {
             Sink::Partition { payloads, .. } => payloads.as_slice(),
             _ => &[],
         };
-        let allocate = |run: &Self| -> Result<Vec<_>> {
+        let allocate = |run: &mut Self| -> Result<Vec<_>> {
             payloads
                 .iter()
                 .map(|item| run.allocate_values(program[item.value].ty, rows, !program.is_true(item.valid)))

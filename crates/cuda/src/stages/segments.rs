@@ -101,7 +101,7 @@ impl Run<'_> {
     }
 
     fn target(
-        &self,
+        &mut self,
         stage: &Stage,
         output: Output,
         rows: usize,
