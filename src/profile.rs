@@ -33,6 +33,12 @@ impl Profile {
         self.total_time
     }
 
+    /// The most GPU memory in use during the statement, beyond what was in use at its start. Statements that run at
+    /// the same time count each other's.
+    pub fn peak_device_bytes(&self) -> u64 {
+        self.counters.peak_bytes
+    }
+
     /// The stages, in the order in which they ran.
     pub fn stages(&self) -> &[StageProfile] {
         &self.stages

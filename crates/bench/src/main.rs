@@ -1,8 +1,10 @@
 //! Times segfuse beside its peers on the same data, checks that they agree, and holds the times to their targets.
 
+mod cold;
 mod data;
 mod digest;
 mod engine;
+mod memory;
 mod peers;
 mod report;
 mod run;
@@ -54,6 +56,9 @@ struct Arguments {
     /// The CUB peer, if it was built from crates/bench/peers/cub.cu beforehand
     #[arg(long, value_name = "PROGRAM")]
     cub: Option<PathBuf>,
+    /// Only prints what the first run of this workload of the cold suite costs
+    #[arg(long, hide = true)]
+    cold_child: Option<String>,
 }
 
 /// The peers count values in 32 bits.
@@ -110,10 +115,17 @@ fn processor() -> Option<String> {
 }
 
 fn benchmark(arguments: &Arguments) -> Result<bool> {
+    if let Some(name) = &arguments.cold_child {
+        let workload = Suite::Cold.workloads(arguments.scale).into_iter().find(|workload| workload.name == *name);
+        println!("{}", cold::Start::measure(&workload.ok_or("the cold suite has no such workload")?)?.json());
+        return Ok(true);
+    }
     let mut rows: Vec<_> = arguments.workloads().into_iter().map(Row::new).collect();
     if rows.is_empty() {
         return Err("no workload of these suites has such a name".into());
     }
+    // Before this process opens the GPU, which would wake it for the others.
+    run::run_cold(&mut rows, arguments.scale);
     let gpu = rows.iter().any(|row| row.workload.suite.on_gpu()).then(segfuse::gpu_name).transpose()?;
     let (python_peers, versions): (Vec<_>, Vec<_>) = arguments.python_peers(&rows).into_iter().unzip();
 

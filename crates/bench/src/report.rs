@@ -26,6 +26,10 @@ impl Row {
         Some(self.ms()? / base_ms?)
     }
 
+    fn extra_memory(&self) -> Option<f64> {
+        self.segfuse.as_ref()?.extra_memory
+    }
+
     fn agrees_with(&self, peer: &Timing) -> Option<bool> {
         Some(self.segfuse.as_ref()?.timing.digest.agrees(&peer.digest, self.workload.suite != Suite::H2o))
     }
@@ -59,18 +63,26 @@ struct Verdict {
 
 impl Verdict {
     fn of(bound: &Bound, row: &Row, rows: &[Row]) -> Self {
+        let best_ms = row.fastest_rival().map(|(_, timing)| timing.ms);
         let (limit, unit, reached) = match bound {
             Bound::SpeedUp(limit) => (limit, "×", row.speed_up()),
             Bound::Reads(limit) => (limit, " reads", row.times(row.read_ms)),
             Bound::Copies(limit) => (limit, " copies", row.times(row.copy_ms)),
             Bound::Milliseconds(limit) => (limit, " ms", row.ms()),
+            Bound::NearBest(limit, ms) => (limit, &*format!("× the better, or {ms} ms more,"), row.times(best_ms)),
+            Bound::Compile(limit) => (limit, " ms compiling", row.cold.map(|cold| cold.first.compile_ms)),
+            Bound::NoRecompile => (&0.0, " ms compiling again", row.cold.map(|cold| cold.second.compile_ms)),
+            Bound::ExtraMemory(limit) => (limit, "× memory", row.extra_memory()),
             Bound::TimesUniform(limit, name) => {
                 let uniform = rows.iter().find(|r| r.workload.suite == row.workload.suite && r.workload.name == *name);
                 (limit, "× uniform", row.times(uniform.and_then(Row::ms)))
             }
         };
-        let at_least = matches!(bound, Bound::SpeedUp(_));
-        let within = |reached: f64| if at_least { reached >= *limit } else { reached <= *limit };
+        let within = |reached: f64| match bound {
+            Bound::SpeedUp(_) => reached >= *limit,
+            Bound::NearBest(_, ms) => reached <= *limit || best_ms.is_some_and(|best| (reached - 1.0) * best <= *ms),
+            _ => reached <= *limit,
+        };
         let met = reached.map(|reached| within(reached) && row.answer() != "DIFFERS");
         Self { target: format!("{}{unit}", (limit * 100.0).round() / 100.0), reached, met }
     }
@@ -101,6 +113,8 @@ pub fn json(rows: &[Row]) -> Value {
             "values": row.workload.data.size,
             "ms": row.ms(),
             "compile_ms": row.segfuse.as_ref().map(|measured| measured.compile_ms),
+            "extra_memory": row.extra_memory(),
+            "cold": row.cold.map(|cold| json!({ "first": cold.first.json(), "second": cold.second.json() })),
             "fastest_peer": row.fastest_rival().map(|(peer, _)| name_of(*peer)),
             "speed_up": row.speed_up(),
             "read_ms": row.read_ms,
@@ -137,7 +151,7 @@ pub fn tables(rows: &[Row]) -> String {
 
 fn cells(row: &Row, rows: &[Row]) -> Vec<(&'static str, String)> {
     let number = |value: Option<f64>| {
-        let decimals = |value: f64| (2 - value.log10().floor() as i32).clamp(0, 3) as usize;
+        let decimals = |value: f64| (2.0 - value.log10().floor()).clamp(0.0, 3.0) as usize;
         value.map_or(String::new(), |value| format!("{value:.*}", decimals(value)))
     };
     let verdicts =
@@ -152,6 +166,10 @@ fn cells(row: &Row, rows: &[Row]) -> Vec<(&'static str, String)> {
         ("fastest peer, ms", rival.map(timed).unwrap_or_default()),
         ("speed-up", number(row.speed_up())),
         ("reads", number(row.times(row.read_ms))),
+        ("extra memory", number(row.extra_memory())),
+        ("opening, ms", number(row.cold.map(|cold| cold.first.open_ms))),
+        ("first query, ms", number(row.cold.map(|cold| cold.first.query_ms))),
+        ("in a second process, ms", number(row.cold.map(|cold| cold.second.query_ms))),
         ("floor", verdicts(row.workload.floor.as_slice())),
         ("tuned", verdicts(&row.workload.tuned)),
         ("other peers, ms", others.map(timed).collect::<Vec<_>>().join(", ")),

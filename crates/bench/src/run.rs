@@ -5,7 +5,8 @@ use std::path::Path;
 use segfuse::arrow::array::RecordBatch;
 use segfuse::output::OutputFile;
 
-use crate::engine::{Engine, Measured, Placement, Timing};
+use crate::cold::Cold;
+use crate::engine::{Engine, Measured, Placement, Repeats, Timing};
 use crate::peers::Peer;
 use crate::peers::cub::Cub;
 use crate::peers::python::PythonPeer;
@@ -22,12 +23,13 @@ pub struct Row {
     /// One read of the input on the device, and one copy of it from pinned memory.
     pub read_ms: Option<f64>,
     pub copy_ms: Option<f64>,
+    pub cold: Option<Cold>,
     pub failures: Vec<String>,
 }
 
 impl Row {
     pub fn new(workload: Workload) -> Self {
-        Self { workload, segfuse: None, peers: vec![], read_ms: None, copy_ms: None, failures: vec![] }
+        Self { workload, segfuse: None, peers: vec![], read_ms: None, copy_ms: None, cold: None, failures: vec![] }
     }
 
     pub fn wants(&self, peer: Peer) -> bool {
@@ -40,9 +42,17 @@ impl Row {
 
     fn placement(&self) -> Placement {
         match self.workload.suite {
-            Suite::Host => Placement::GpuFromHost,
+            Suite::Host | Suite::Cold => Placement::GpuFromHost,
+            Suite::Crossover => Placement::AutoFromHost,
             suite if suite.on_gpu() => Placement::GpuResident,
             _ => Placement::Cpu,
+        }
+    }
+
+    fn repeats(&self, arguments: &Arguments) -> Repeats {
+        match self.workload.suite {
+            Suite::Cpu | Suite::H2o => Repeats::BestOf(CPU_REPEATS),
+            _ => Repeats::MedianOf(arguments.repeats.get()),
         }
     }
 
@@ -74,29 +84,37 @@ fn shared<T>(slot: &mut Option<Result<T>>, make: impl FnOnce() -> Result<T>) -> 
     slot.get_or_insert_with(make).as_mut().map_err(|error| error.to_string().into())
 }
 
+pub fn run_cold(rows: &mut [Row], scale: f64) {
+    for row in rows.iter_mut().filter(|row| row.workload.suite == Suite::Cold) {
+        row.cold = row.note("a new process", Cold::measure(&row.workload, scale));
+    }
+}
+
 pub fn run_on_host_tables(rows: Vec<&mut Row>, python_peers: &[Peer], arguments: &Arguments) {
     for mut rows in by_table(rows) {
         let batches = rows[0].workload.data.batches();
-        for placement in [Placement::GpuResident, Placement::GpuFromHost, Placement::Cpu] {
-            run_segfuse(&mut rows, &batches, placement, arguments);
-        }
-        if arguments.allows(Peer::SegfuseCpu) {
-            for row in rows.iter_mut().filter(|row| row.wants(Peer::SegfuseCpu)) {
-                let measured =
-                    Engine::load(&batches, Placement::Cpu, false).and_then(|cpu| cpu.measure(row.workload.query, 1));
-                row.record(Peer::SegfuseCpu, measured.map(|measured| Some(measured.timing)));
+        // These come first, so that `auto` finds its kernels compiled.
+        for (peer, placement) in [(Peer::SegfuseCpu, Placement::Cpu), (Peer::SegfuseGpu, Placement::GpuFromHost)] {
+            for row in rows.iter_mut().filter(|row| row.wants(peer) && arguments.allows(peer)) {
+                let is_witness = row.workload.suite.witness() == Some(peer);
+                let repeats = if is_witness { Repeats::BestOf(1) } else { row.repeats(arguments) };
+                let engine = Engine::load(&batches, placement, false);
+                let measured = engine.and_then(|engine| engine.measure(row.workload.query, repeats));
+                row.record(peer, measured.map(|measured| Some(measured.timing)));
             }
+        }
+        for placement in [Placement::GpuResident, Placement::GpuFromHost, Placement::AutoFromHost, Placement::Cpu] {
+            run_segfuse(&mut rows, &batches, placement, arguments);
         }
         run_python(&mut rows, &batches, python_peers, &arguments.python);
     }
 }
 
 fn run_segfuse(rows: &mut [&mut Row], batches: &[RecordBatch], placement: Placement, arguments: &Arguments) {
-    let repeats = if placement == Placement::Cpu { CPU_REPEATS } else { arguments.repeats.get() };
     let mut engine = None;
     for row in rows.iter_mut().filter(|row| row.placement() == placement) {
         let engine = shared(&mut engine, || Engine::load(batches, placement, arguments.profile));
-        let measured = engine.and_then(|engine| engine.measure(row.workload.query, repeats));
+        let measured = engine.and_then(|engine| engine.measure(row.workload.query, row.repeats(arguments)));
         row.segfuse = row.note("segfuse", measured);
 
         let outcome = row.segfuse.as_ref().map_or_else(|| row.failures.concat(), |m| format!("{:.3} ms", m.timing.ms));

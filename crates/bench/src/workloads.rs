@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use self::Bound::{Copies, Milliseconds, Reads, SpeedUp, TimesUniform};
+use self::Bound::{Compile, Copies, ExtraMemory, Milliseconds, NearBest, NoRecompile, Reads, SpeedUp, TimesUniform};
 use crate::data::{Dataset, Shape, Values};
 use crate::peers::Peer;
 
@@ -22,6 +22,10 @@ pub enum Suite {
     Lengths,
     /// On the GPU: from 1 to 100M keys
     Keys,
+    /// From host memory, 1,000 to 100M values: the automatic choice of backend beside the CPU and the GPU
+    Crossover,
+    /// On the GPU: the first query of a new process, with an empty kernel cache and then with a filled one
+    Cold,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +48,14 @@ pub enum Bound {
     /// At most this many times the named workload.
     TimesUniform(f64, String),
     Milliseconds(f64),
+    /// At most this many times the fastest rival, or this many milliseconds more.
+    NearBest(f64, f64),
+    /// At most this many milliseconds of compiling, with an empty cache.
+    Compile(f64),
+    /// No compiling in a second process.
+    NoRecompile,
+    /// At most this many times the input, beyond the input and the result.
+    ExtraMemory(f64),
 }
 
 #[derive(Clone, Debug)]
@@ -73,6 +85,7 @@ const RANGE_FILTER: Query = large("range-filter", "SELECT list_filter(xs, lambda
 const LIST_SORT: Query = large("list-sort", "SELECT list_sort(xs) FROM t");
 const LIST_SUM: Query = large("list-sum", "SELECT list_sum(xs) FROM t");
 const SORT: Query = large("sort", "SELECT v FROM t ORDER BY v");
+const COLUMN_MEDIAN: Query = small("column-median", "SELECT median(v) FROM t");
 const ROBUST: [Query; 3] = [
     small("trimmed-mean", "SELECT list_avg(list_sort(xs)[len(xs) // 10 + 1 : len(xs) - len(xs) // 10]) FROM t"),
     small("mad", "SELECT list_mad(xs) FROM t"),
@@ -106,7 +119,8 @@ impl Suite {
             Self::Gpu | Self::Keys => &[Peer::Cub],
             Self::Host | Self::Cpu => &[Peer::Polars, Peer::Duckdb, Peer::Numpy, Peer::Datafusion],
             Self::H2o => &[Peer::Polars, Peer::Duckdb],
-            Self::Cliffs | Self::Lengths => &[],
+            Self::Crossover => &[Peer::SegfuseCpu, Peer::SegfuseGpu],
+            Self::Cliffs | Self::Lengths | Self::Cold => &[],
         }
     }
 
@@ -114,9 +128,15 @@ impl Suite {
     pub fn witness(self) -> Option<Peer> {
         match self {
             Self::Host => Some(Peer::Cub),
-            Self::Cliffs | Self::Lengths => Some(Peer::SegfuseCpu),
+            Self::Cliffs | Self::Lengths | Self::Cold => Some(Peer::SegfuseCpu),
             _ => None,
         }
+    }
+
+    fn memory_bound(self, query: Query) -> Option<Bound> {
+        let limits = [(MEDIAN, 0.1), (PIPELINE, 0.1), (LIST_SUM, 0.1), (GROUP, 3.0)];
+        let (_, limit) = limits.into_iter().find(|(limited, _)| limited.name == query.name)?;
+        matches!(self, Self::Gpu | Self::Cpu).then_some(ExtraMemory(limit))
     }
 
     pub fn workloads(self, scale: f64) -> Vec<Workload> {
@@ -136,7 +156,7 @@ impl Suite {
             query,
             data: *data,
             floor,
-            tuned: tuned.to_vec(),
+            tuned: tuned.iter().cloned().chain(self.memory_bound(query)).collect(),
         };
         let faster = |query, table, floor, tuned| row(query, table, Some(SpeedUp(floor)), &[SpeedUp(tuned)]);
         let tuned = |query, table: &Table, bound| row(query, table, None, &[bound]);
@@ -201,6 +221,30 @@ impl Suite {
                 })
                 .collect(),
             Self::Keys => (0..=8).map(|power| row(GROUP, &keyed(10_usize.pow(power)), None, &[])).collect(),
+            Self::Crossover => {
+                let sizes = (3..=8).map(|power| 10_usize.pow(power)).filter(|size| *size <= rows.max(1000));
+                let sweep = |query: Query| {
+                    sizes.clone().map(move |size| {
+                        let has_lists = [MEDIAN.name, LIST_SORT.name].contains(&query.name);
+                        let shape = if has_lists { Shape::Even(1000) } else { Shape::Keys(size / 1000) };
+                        tuned(query, &table(&format!("{size} values"), shape, size), NearBest(1.3, 1.0))
+                    })
+                };
+                [SORT, LIST_SORT, COLUMN_MEDIAN, MEDIAN, GROUP].into_iter().flat_map(sweep).collect()
+            }
+            Self::Cold => {
+                let column = varied(&few, "f32", Values::Uniform);
+                [
+                    (MEDIAN, &even),
+                    (PIPELINE, &even),
+                    (PIPELINE, &ragged),
+                    (LIST_SORT, &even),
+                    (GROUP, &some),
+                    (SORT, &column),
+                ]
+                .map(|(query, table)| row(query, table, None, &[Compile(1000.0), NoRecompile]))
+                .into()
+            }
         }
     }
 }

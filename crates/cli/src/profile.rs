@@ -14,6 +14,7 @@ pub fn profile_json(profile: &Profile) -> Value {
         "host_syncs": profile.host_syncs(),
         "bytes_to_device": profile.bytes_to_device(),
         "bytes_to_host": profile.bytes_to_host(),
+        "peak_device_bytes": profile.peak_device_bytes(),
         "stages": profile.stages().iter().map(stage_json).collect::<Value>(),
     })
 }

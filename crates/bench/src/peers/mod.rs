@@ -23,6 +23,8 @@ pub enum Peer {
     Datafusion,
     /// Checks the answers of GPU rows that CUB does not run
     SegfuseCpu,
+    /// segfuse's GPU backend, from host memory
+    SegfuseGpu,
 }
 
 pub struct Server {
