@@ -51,7 +51,8 @@ pub enum Kind {
     },
     /// Conditions and results in turn, then the result otherwise.
     Case,
-    /// The value that an output operator of at most one row gives.
+    /// The value that an output operator of at most one row gives. For a list, the operator gives a row for each item,
+    /// and the one argument is the list's length.
     Subquery(NodeIndex),
     Aggregate(Aggregate),
     /// An `unnest` in a select list, until its operator exists.

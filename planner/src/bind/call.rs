@@ -146,7 +146,7 @@ impl Arguments<'_, '_> {
         }
         if distinct {
             self.comparable(0)?;
-            if inputs > 1 {
+            if inputs > 1 && matches!(aggregation.method, Method::Ordered { .. }) {
                 return Err(Error::unsupported(format_args!("DISTINCT in `{}`", self.name)));
             }
             if order.iter().any(|(key, _)| *key != self.values[0]) {

@@ -6,6 +6,17 @@ use crate::expr::{ExprId, Exprs, Kind};
 use crate::query::Literal;
 use crate::types::{BOOLEAN, DOUBLE, SqlType, ticks_per_day, time_zone};
 
+/// What becomes of a value that cannot be converted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Conversion {
+    /// An error; for a text literal, before any row is read.
+    Implicit,
+    /// An error, if a row reaches it.
+    Cast,
+    /// NULL.
+    TryCast,
+}
+
 fn fits(value: i128, ty: Type) -> bool {
     ty.range().is_none_or(|(least, greatest)| (least..=greatest).contains(&value))
 }
@@ -97,19 +108,19 @@ impl Exprs {
     }
 
     pub fn cast(&mut self, id: ExprId, to: &SqlType, place: &Place) -> Result<ExprId> {
-        self.convert(id, to, false, place)
+        self.convert(id, to, Conversion::Implicit, place)
     }
 
-    /// Casts, at once if `id` is a constant. A failure gives NULL if `lenient`.
-    pub fn convert(&mut self, id: ExprId, to: &SqlType, lenient: bool, place: &Place) -> Result<ExprId> {
-        let from = self[id].ty.clone();
+    /// Casts, at once if `id` is a constant.
+    pub fn convert(&mut self, id: ExprId, to: &SqlType, how: Conversion, place: &Place) -> Result<ExprId> {
+        let (from, lenient) = (self[id].ty.clone(), how == Conversion::TryCast);
         if from == *to {
             return Ok(self.settled(id));
         }
         let null = |exprs: &mut Self| Ok(exprs.add(Kind::Literal(Literal::Null), vec![], to.clone(), place));
         if let (Some(("list_value", items)), SqlType::List(item)) = (self.call(id), to) {
             let items = items.to_vec();
-            let items = items.into_iter().map(|it| self.convert(it, item, lenient, place)).collect::<Result<_>>()?;
+            let items = items.into_iter().map(|it| self.convert(it, item, how, place)).collect::<Result<_>>()?;
             return Ok(self.add(self[id].kind.clone(), items, to.clone(), place));
         }
         let is_parsed = self.text(id).is_some() && matches!(to, SqlType::Machine(_) | SqlType::Temporal(_));
@@ -118,6 +129,7 @@ impl Exprs {
             return match self.converted(id, to) {
                 Some(scalar) => Ok(self.constant(scalar, to.clone(), place)),
                 None if lenient => null(self),
+                None if how == Conversion::Cast => Ok(self.add(Kind::Cast { lenient }, vec![id], to.clone(), place)),
                 None => {
                     Err(Error::new(ErrorKind::Compute, format!("cannot cast {} to {to}", self.brief(id))).at(place))
                 }

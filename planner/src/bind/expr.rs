@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use petgraph::graph::NodeIndex;
 use recursive::recursive;
 use segfuse_ir::{Error, ErrorKind, Place, Result};
 
 use super::Binder;
+use super::coerce::Conversion;
 use super::scope::Column;
 use crate::expr::{Aggregate, ExprId, Kind, Named, Over};
 use crate::functions::ONLY;
@@ -48,7 +50,8 @@ impl Binder<'_> {
             ExprKind::Case { arms, otherwise } => self.case(arms, otherwise.as_ref(), place),
             ExprKind::Cast { expr, to, lenient } => {
                 let value = self.expr(expr)?;
-                self.plan.exprs.convert(value, &SqlType::of(to), *lenient, place)
+                let how = if *lenient { Conversion::TryCast } else { Conversion::Cast };
+                self.plan.exprs.convert(value, &SqlType::of(to), how, place)
             }
             ExprKind::Subquery(query) => self.subquery(query, place),
             ExprKind::Star => Err(Error::invalid("`*` stands only for select items, or in count(*)")),
@@ -144,14 +147,26 @@ impl Binder<'_> {
             return Err(Error::invalid(format!("a scalar subquery needs one column, not {}", relation.columns.len())));
         };
         let ty = self.plan.exprs[value].ty.clone();
-        if ty.is_list() {
-            return Err(Error::unsupported("a subquery that gives a list"));
+        if !ty.is_list() {
+            return Ok(self.only_value(relation.operator, value, place));
         }
-        let (operator, value) = match &self.plan.graph[relation.operator] {
-            Operator::Group { keys } if keys.is_empty() => (relation.operator, value),
-            Operator::Sort(Sort { limit: Some(1), .. }) => (relation.operator, value),
+        let len = self.apply("len", vec![value], place)?;
+        let len = self.only_value(relation.operator, len, place);
+        let unnest = Operator::Unnest { lists: vec![value], ordinality: false, filter: None };
+        let unnest = self.plan.add(unnest, Some(relation.operator));
+        let item = self.plan.exprs.column(unnest, 0, ty.item().clone(), "unnest".into());
+        let items = self.plan.add(Operator::Output(vec![item]), Some(unnest));
+        Ok(self.plan.exprs.add(Kind::Subquery(items), vec![len], ty, place))
+    }
+
+    /// A flat `value` in the one row of `input`.
+    fn only_value(&mut self, input: NodeIndex, value: ExprId, place: &Place) -> ExprId {
+        let ty = self.plan.exprs[value].ty.clone();
+        let (operator, value) = match &self.plan.graph[input] {
+            Operator::Group { keys } if keys.is_empty() => (input, value),
+            Operator::Sort(Sort { limit: Some(1), .. }) => (input, value),
             _ => {
-                let operator = self.plan.add(Operator::Group { keys: vec![] }, Some(relation.operator));
+                let operator = self.plan.add(Operator::Group { keys: vec![] }, Some(input));
                 let only = Aggregate {
                     function: Named { name: "only", definition: &ONLY },
                     over: Over::Groups(operator),
@@ -164,6 +179,6 @@ impl Binder<'_> {
             }
         };
         let output = self.plan.add(Operator::Output(vec![value]), Some(operator));
-        Ok(self.plan.exprs.add(Kind::Subquery(output), vec![], ty, place))
+        self.plan.exprs.add(Kind::Subquery(output), vec![], ty, place)
     }
 }

@@ -1,12 +1,13 @@
 //! Functions that read a list by position, or search it.
 
-use segfuse_ir::{Nullable, Op, Reducer, Result, Type, Value};
+use segfuse_ir::{Elements, Nullable, Op, Reducer, Result, Type, Value};
 
 use super::Definition::{Macro, Scalar};
 use super::{Function, aggregate_names};
 use crate::bind::Arguments;
-use crate::expr::ExprId;
-use crate::lower::{Call, Code, Element, List, Lowered};
+use crate::expr::{Direction, ExprId};
+use crate::lower::{Call, Code, Element, Lowered};
+use crate::query::Literal;
 use crate::types::{BIGINT, BOOLEAN, INTEGER, SqlType};
 
 /// Enough for a list of 2^32 elements, the most that a range makes.
@@ -14,7 +15,7 @@ const SEARCH_STEPS: u32 = 32;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
-        names: &["len", "length", "array_length"],
+        names: &["len", "length"],
         parameters: &["list"],
         doc: "The number of elements, NULL ones included.",
         example: ("len([4, NULL])", "2"),
@@ -22,6 +23,16 @@ pub const FUNCTIONS: &[Function] = &[
             bind: |a| a.list(0).map(|_| BIGINT),
             expand: |c| Nullable { value: c.length(&c.list(0)), valid: c.list(0).valid }.into(),
         },
+    },
+    Function {
+        names: &["array_length"],
+        parameters: &["list", "dimension?"],
+        doc: "`len(list)`. The only dimension is 1.",
+        example: ("array_length([4, NULL], 1)", "2"),
+        definition: Macro(|a| match a.values.get(1).copied() {
+            Some(dimension) if a.exprs().whole_number(dimension) != Some(1) => Err(a.wrong_value(1, "dimension 1")),
+            _ => a.call("len", vec![a.values[0]]),
+        }),
     },
     Function {
         names: &["list_extract", "list_element"],
@@ -37,6 +48,20 @@ pub const FUNCTIONS: &[Function] = &[
               `list[first:last]`.",
         example: ("[4, 5, 6, 7][2:-2]", "[5, 6]"),
         definition: Scalar { bind: |a| a.list(0).and_then(|item| a.positions(1).map(|()| item.list())), expand: slice },
+    },
+    Function {
+        names: &["array_pop_front"],
+        parameters: &["list"],
+        doc: "The list without its first element.",
+        example: ("array_pop_front([4, 5, 6])", "[5, 6]"),
+        definition: Macro(|a| fixed_slice(a, [2, -1])),
+    },
+    Function {
+        names: &["array_pop_back"],
+        parameters: &["list"],
+        doc: "The list without its last element.",
+        example: ("array_pop_back([4, 5, 6])", "[4, 5]"),
+        definition: Macro(|a| fixed_slice(a, [1, -2])),
     },
     Function {
         names: &["list_select"],
@@ -74,6 +99,12 @@ pub const FUNCTIONS: &[Function] = &[
         definition: Macro(aggregate_by_name),
     },
 ];
+
+fn fixed_slice(a: &mut Arguments, bounds: [i128; 2]) -> Result<ExprId> {
+    a.list(0)?;
+    let [first, last] = bounds.map(|bound| a.literal(Literal::Integer(bound)));
+    a.call("list_slice", vec![a.values[0], first, last])
+}
 
 /// A list, and a list that says which of its elements to take.
 fn guided(a: &mut Arguments, wanted: &str, accepts: fn(&SqlType) -> bool, guide: SqlType) -> Result<SqlType> {
@@ -120,13 +151,13 @@ pub fn slice_bounds(code: &Code, first: Value, last: Value, len: Value) -> (Valu
 }
 
 fn extract(c: &Call) -> Lowered {
-    let (list, position) = (c.dense(c.list(0)), c.flat(1));
+    let (list, position) = (c.dense_list(0), c.flat(1));
     let item = c.guarded(position.valid, || c.get(&list, position_from_one(c, position.value, list.len)));
     c.only_if(position.valid, item.into())
 }
 
 fn slice(c: &Call) -> Lowered {
-    let (list, first, last) = (c.dense(c.list(0)), c.flat(1), c.flat(2));
+    let (list, first, last) = (c.dense_list(0), c.flat(1), c.flat(2));
     let valid = c.and(first.valid, last.valid);
     if c.len() == 3 {
         let (start, len) = slice_bounds(c, first.value, last.value, list.len);
@@ -145,7 +176,7 @@ fn slice(c: &Call) -> Lowered {
 }
 
 fn select(c: &Call) -> Lowered {
-    let list = c.dense(c.list(0));
+    let list = c.dense_list(0);
     let valid = list.valid;
     let selected = c.map(c.list(1), move |c, position, _| {
         c.fail(c.not(position.valid), "a position in list_select is NULL");
@@ -155,7 +186,7 @@ fn select(c: &Call) -> Lowered {
 }
 
 fn flagged(c: &Call) -> Lowered {
-    let (list, flags) = (c.dense(c.list(0)), c.dense(c.list(1)));
+    let (list, flags) = (c.dense_list(0), c.dense_list(1));
     let valid = list.valid;
     let chosen = c.filtered(flags, |c, flag, _| {
         c.fail(c.not(flag.valid), "a flag in list_where is NULL");
@@ -166,33 +197,40 @@ fn flagged(c: &Call) -> Lowered {
 
 fn contains(c: &Call) -> Lowered {
     let (list, x) = (c.list(0), c.flat(1));
-    let [list_varies, x_varies] = [0, 1].map(|index| c.exprs[c.arguments()[index]].facts.lambdas != 0);
     let value = match c.unrolled(&list) {
         Some(elements) => elements.into_iter().fold(c.never, |found, Element { item, kept }| {
             c.or(found, c.and(kept, c.and(item.valid, c.eq(item.value, x.value))))
         }),
-        None if x_varies && !list_varies => c.hoisted(|| is_among(c, &list, x.value)),
+        None if c.varies(1) && !c.varies(0) => c.hoisted(|| search(c, c.values(&list), x.value).1),
         None => {
             let (over, value) = c.values(&list);
             c.reduce(over.domain, Reducer::Max, c.eq(value, x.value), over.mask)
         }
     };
-    let length = || if list_varies { c.length(&list) } else { c.hoisted(|| c.length(&list)) };
+    let length = || if c.varies(0) { c.length(&list) } else { c.hoisted(|| c.length(&list)) };
     let is_known = if x.valid == c.always { c.always } else { c.or(x.valid, c.eq(length(), 0)) };
     Nullable { value, valid: c.and(list.valid, is_known) }.into()
 }
 
-/// For many values against one list: sorts it once, and searches it for each.
-fn is_among(c: &Call, list: &List, value: Value) -> Value {
-    let (over, item) = c.values(list);
+/// For many values against one list: sorts it once, and searches it for each. Gives how many items are less than
+/// `value`, and whether one equals it.
+fn search(c: &Call, (over, item): (Elements, Value), value: Value) -> (Value, Value) {
     let sorted = c.op(Op::Sorted { over, value: item });
     let count = c.array_len(sorted, over);
-    let index = c.last_position(SEARCH_STEPS, |at| c.and(c.lt(at, count), c.le(c.at(sorted, at), value)));
-    c.and(c.gt(count, 0), c.eq(c.at(sorted, index), value))
+    let less = c.last_position(SEARCH_STEPS, |n| c.and(c.le(n, count), c.lt(c.at(sorted, c.sub(n, 1)), value)));
+    (less, c.and(c.lt(less, count), c.eq(c.at(sorted, less), value)))
 }
 
 fn position(c: &Call) -> Lowered {
-    let (list, x) = (c.dense(c.list(0)), c.flat(1));
-    let first = c.walk(&list, |over, item, position| c.reduce(over.domain, Reducer::Min, position, c.same(item, x)));
+    let (list, x) = (c.dense_list(0), c.flat(1));
+    let scan = |x| c.walk(&list, |over, item, position| c.reduce(over.domain, Reducer::Min, position, c.same(item, x)));
+    let sort_and_search = || {
+        let (over, item) = c.values(&list);
+        let key = c.sort_keys(c.present(item), &c.item_type(0).unranked(), Direction::default())[0];
+        let (less, found) = search(c, (over, item), x.value);
+        let first = c.choose(found, c.at(c.op(Op::Order { over, key }), less), list.len);
+        c.choose(x.valid, first, scan(c.null(c.item_type(0)).flat()))
+    };
+    let first = if c.varies(1) && !c.varies(0) { c.hoisted(sort_and_search) } else { scan(x) };
     Nullable { value: c.cast(Type::I32, c.add(first, 1)), valid: c.lt(first, list.len) }.into()
 }

@@ -68,6 +68,13 @@ pub const FUNCTIONS: &[Function] = &[
         definition: Macro(|a| with_item(a, 1, 0)),
     },
     Function {
+        names: &["array_push_front"],
+        parameters: &["list", "x"],
+        doc: "`list_prepend(x, list)`.",
+        example: ("array_push_front([1, 2], 0)", "[0, 1, 2]"),
+        definition: Macro(|a| a.list(0).and_then(|_| a.call("list_prepend", vec![a.values[1], a.values[0]]))),
+    },
+    Function {
         names: &["flatten"],
         parameters: &["lists"],
         doc: "The lists between a pair of brackets, end to end, skipping NULL ones.",

@@ -139,17 +139,20 @@ pub fn find(name: &str) -> Option<(&'static Function, bool)> {
     BY_NAME.get(name).or_else(|| BY_NAME.get(&format!("list_{}", name.strip_prefix("array_")?))).copied()
 }
 
-/// Functions that users of DuckDB expect, and that are no misspelling.
+/// Functions that users of DuckDB expect, and that are no misspelling; each also after `list_` or `array_`.
 const NOT_YET: &str = "\
-    approx_count_distinct approx_quantile bit_and bit_or concat concat_ws contains cume_dist date_diff date_part \
-    date_trunc day dayofweek dense_rank ends_with entropy epoch extract first_value gcd grouping histogram hour \
-    kurtosis lag last_value lead list_cosine_similarity list_distance list_has_all list_has_any list_intersect \
-    list_resize list_zip lower make_date minute month now ntile percent_rank random rank regexp_matches \
-    regr_intercept regr_slope replace row_number skewness starts_with strftime string_agg strptime struct_pack \
-    substr substring time_bucket to_minutes trim typeof upper year";
+    acosh approx_count_distinct approx_quantile arg_max_null arg_min_null asinh atanh bit_and bit_or bit_xor concat \
+    concat_ws contains cosine_distance cosine_similarity cot cross_product cume_dist date_diff date_part date_trunc \
+    day dayofweek dense_rank distance ends_with entropy epoch even extract factorial favg first_value fsum gamma gcd \
+    generate_subscripts geomean grouping has_all has_any histogram hour intersect kurtosis kurtosis_pop lag \
+    last_value lcm lead lgamma lower make_date minute month negative_dot_product negative_inner_product now ntile \
+    percent_rank random rank regexp_matches regr_intercept regr_slope replace resize round_even row_number sem \
+    signbit skewness starts_with strftime string_agg strptime struct_pack substr substring time_bucket to_minutes \
+    to_string trim typeof upper weighted_avg year zip";
 
 pub fn unknown(name: &str) -> Error {
-    if NOT_YET.split(' ').any(|known| known == name || Some(known) == name.strip_prefix("list_")) {
+    let bare = name.strip_prefix("list_").or(name.strip_prefix("array_")).unwrap_or(name);
+    if NOT_YET.split(' ').any(|known| known == bare) {
         return Error::unsupported(format_args!("the function `{name}`"));
     }
     let mut names: Vec<_> = BY_NAME.keys().filter(|name| !crate::print::is_operator(name)).collect();

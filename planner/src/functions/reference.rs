@@ -39,7 +39,13 @@ A `?` marks an argument that may be left out. A function gives NULL for a NULL a
 
 Every aggregate also has a list form, which takes lists in place of `x` and `y`: `list_median(xs)`,
 `list_quantile_cont(xs, 0.9)`, `list_corr(xs, ys)`. Over groups, aggregates take `DISTINCT`, `ORDER BY` and `FILTER`.
-They skip NULLs unless their entry says otherwise, and all but `count` give NULL for no rows. Their examples read
+They skip NULLs unless their entry says otherwise, and all but `count` give NULL for no rows.
+
+A GROUP BY whose aggregates are all counts, sums, extremes, spreads or correlations keeps one running state for each
+group, in a hash table. With any other aggregate, with `DISTINCT`, or with the `n` of `min` or `max`, it first gathers
+each group's values. Only `count` takes a list as its `x`.
+
+The examples of aggregates read
 
 ```sql
 {EXAMPLE_TABLE}

@@ -127,8 +127,12 @@ fn split_finding(exprs: &Exprs, needs: &[Need], take: &dyn Fn(&Node) -> bool, fo
         match node.kind {
             _ if is_taken => parts.push(need),
             _ if node.facts.origin.is_none() || is_column(node) => {}
-            Kind::Subquery(output) => found.push(output),
-            _ => pending.extend(node.arguments.iter().rev().map(|expr| Need { expr: *expr, certain: false })),
+            _ => {
+                if let Kind::Subquery(output) = node.kind {
+                    found.push(output);
+                }
+                pending.extend(node.arguments.iter().rev().map(|expr| Need { expr: *expr, certain: false }));
+            }
         }
     }
     parts

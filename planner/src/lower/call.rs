@@ -59,6 +59,17 @@ impl<'a> Call<'a> {
         self.argument(index).list()
     }
 
+    /// Whether an argument reads an enclosing lambda's.
+    pub fn varies(&self, index: usize) -> bool {
+        self.exprs[self.arguments()[index]].facts.lambdas != 0
+    }
+
+    /// A list argument with no gaps. They are closed once for each row, unless the list itself varies.
+    pub fn dense_list(&self, index: usize) -> List {
+        let list = self.list(index);
+        if self.varies(index) { self.dense(list) } else { self.hoisted(|| self.dense(list)) }
+    }
+
     /// A function that is NULL if any argument is, and then does not fail.
     pub fn strict<const N: usize>(&self, function: impl FnOnce([Value; N]) -> Value) -> Lowered {
         let arguments: [Nullable; N] = std::array::from_fn(|index| self.flat(index));

@@ -7,6 +7,12 @@ use crate::types::{SqlType, ticks_per_day};
 
 impl Call<'_> {
     pub(super) fn converted(&self, lenient: bool) -> Lowered {
+        // The binder has parsed every text that can be.
+        if self.exprs.text(self.arguments()[0]).is_some() {
+            let (text, to) = (self.exprs.brief(self.arguments()[0]), self.result_type());
+            self.fail(self.always, &format!("cannot cast {text} to {to}"));
+            return self.present(self.constant(to.machine(), 0)).into();
+        }
         match self.argument(0) {
             value if self.exprs[self.arguments()[0]].ty == SqlType::Null => {
                 self.only_if(value.valid(), self.null(self.result_type()))

@@ -70,7 +70,9 @@ impl Call<'_> {
 
     pub fn aggregate(&self, aggregate: &Aggregate, mut group: Group) -> Lowered {
         let definition = aggregate.function.definition;
-        if aggregate.distinct {
+        if let Some(second) = group.second.take_if(|_| aggregate.distinct) {
+            group = self.distinct_pairs(group.rows, second);
+        } else if aggregate.distinct {
             let ty = if aggregate.order.is_some() { self.item_type(0).clone() } else { self.item_type(0).unranked() };
             let rows = if definition.skips_nulls { group.rows.without_nulls() } else { group.rows };
             group.rows = self.distinct(&rows, &ty);
@@ -90,6 +92,22 @@ impl Call<'_> {
         };
         self.note(format!("{} {how}", self.exprs.brief(self.id)));
         value
+    }
+
+    /// One of each pair, in order.
+    fn distinct_pairs(&self, first: List, second: List) -> Group {
+        let by = |index, list: &List| SortBy {
+            list: list.clone(),
+            ty: self.item_type(index).unranked(),
+            direction: Direction::default(),
+        };
+        let group = Group { order: vec![by(0, &first), by(1, &second)], rows: first, second: None };
+        let positions = self.permutation(&group.rows, |position| group.keys(self, position));
+        let sorted = [group.rows, second].map(|list| self.permuted(list, positions.clone()));
+        let [first, second] = sorted.clone();
+        let rows = first
+            .filtered(move |code, _, at| code.or(code.starts_run(&sorted[0], at), code.starts_run(&sorted[1], at)));
+        Group { rows, second: Some(second), order: vec![] }
     }
 
     /// What a mergeable aggregate needs of the rows where `mask` holds. The first counts the rows that it takes.

@@ -14,6 +14,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use hashbrown::{HashMap, HashSet};
+use petgraph::graph::NodeIndex;
 use recursive::recursive;
 use segfuse_ir::{ColumnType, Error, Nullable, Op, Part, Type, Value};
 
@@ -236,7 +237,7 @@ impl Lowering {
             Kind::Call(function) => (function.definition)(call),
             Kind::Cast { lenient } => call.converted(*lenient),
             Kind::Case => self.case(call),
-            Kind::Subquery(output) => self.lookup(Table::Subquery(*output), node.ty.machine(), self.int(0)).into(),
+            Kind::Subquery(output) => self.subquery(call, *output),
             Kind::Aggregate(aggregate) => call.aggregate_lists(aggregate),
             Kind::Column { .. } | Kind::Lambda { .. } | Kind::Unnest => {
                 unreachable!("`{}` has no value in this stage", self.exprs.sql(call.id))
@@ -294,6 +295,17 @@ impl Lowering {
             Lowered::Flat(flat) => Nullable { valid: self.and(flat.valid, condition), ..flat }.into(),
             Lowered::List(list) => self.list_only_if(condition, list).into(),
         }
+    }
+
+    fn subquery(&self, call: &Call, output: NodeIndex) -> Lowered {
+        let ty = call.result_type().machine();
+        let item = move |code: &Lowering, index| code.lookup(Table::Subquery(output), ty, index);
+        if !call.result_type().is_list() {
+            return item(self, self.int(0)).into();
+        }
+        let Nullable { value, valid } = call.flat(0);
+        let len = self.choose(valid, value, 0);
+        List::dense(valid, len, len, item).into()
     }
 
     fn case(&self, call: &Call) -> Lowered {

@@ -36,6 +36,8 @@ const CASES: &[(&str, ErrorKind, &str)] = &[
     ("SELECT day + 1 FROM t", Unsupported, "`+` of DATE"),
     ("SELECT k::VARCHAR FROM t", Unsupported, "a cast from INTEGER to VARCHAR"),
     ("SELECT lower(name) FROM t", Unsupported, "the function `lower`"),
+    ("SELECT array_has_any(xs, xs) FROM t", Unsupported, "the function `array_has_any`"),
+    ("SELECT arg_min(DISTINCT k, v) FROM t", Unsupported, "DISTINCT in `arg_min`"),
 ];
 
 #[test]
