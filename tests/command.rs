@@ -178,7 +178,7 @@ fn missing_files_are_named() {
     let shell = Shell::new();
     shell.fails(&["-f", "absent.sql"], 1, "absent.sql");
     shell.fails(&["--table", "t=absent.arrow", "-c", "FROM t"], 1, "absent.arrow");
-    shell.fails(&["-c", "SELECT 1", "-o", "absent/out.csv"], 1, "absent/out.csv");
+    shell.fails(&["-c", "SELECT 1", "-o", "absent/out.csv"], 1, "`absent/out.csv`: its folder does not exist");
     shell.fails(&["-c", "SELECT 1", "--profile", "absent/profile.jsonl"], 1, "absent/profile.jsonl");
 }
 

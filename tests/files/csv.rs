@@ -45,7 +45,7 @@ fn late_values_decide_the_type() {
 }
 
 fn other_dialects_are_refused() {
-    let cases: [(&[u8], _); 10] = [
+    let cases: [(&[u8], _); 11] = [
         (b"", "empty"),
         (b"a;b\n1,5;2\n", "separated by ';'"),
         (b"a\tb\n1\t2\n", "separated by '\\t'"),
@@ -53,6 +53,7 @@ fn other_dialects_are_refused() {
         (b"a\nx\n\xe9\n", "line 3 is not UTF-8"),
         (b"x,1\ny,2\n", "no header"),
         (b"Title\na,b\n1,2\n", "line 2 has 2 values"),
+        (b"Title,,\na,b,c\n1,2,3\n", "looks like a title"),
         (b"a,b\n1,2\n3", "line 3 has 1 values"),
         (b"a,b\n1,\"x\n2,y\n", "line 2 opens a quote"),
         (b"a,b\n\"1\"x,2\n", "line 2 has something other than a comma"),

@@ -1,6 +1,6 @@
 //! Writes a result to a file, all of it or nothing.
 
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
@@ -50,8 +50,11 @@ impl OutputFile {
             }
         };
         let file = Self { path: path.to_owned(), format };
-        tempfile::tempfile_in(file.folder())
-            .map_err(|cause| file_error("write", path, cause.kind().to_string().into()))?;
+        // The cause's own message would name the temporary file.
+        tempfile::tempfile_in(file.folder()).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => file_error("write", path, "its folder does not exist".into()),
+            kind => file_error("write", path, kind.to_string().into()),
+        })?;
         Ok(file)
     }
 

@@ -50,6 +50,10 @@ fn read_header(records: &mut Records) -> Fallible<Vec<String>> {
     {
         return Err(format!("its values seem to be separated by {separator:?}, which is not supported yet").into());
     }
+    // A spreadsheet pads a title with commas to the table's width.
+    if fields.len() > 2 && fields[1..].iter().all(Option::is_none) {
+        return Err("its first line looks like a title, and lines above the header are not supported yet".into());
+    }
     let names = fields.iter().enumerate().map(|(column, name)| match name.as_deref().map(str::trim) {
         None | Some("") => format!("column{column}"),
         Some(name) => name.to_owned(),
