@@ -13,7 +13,12 @@ pub fn map<I: Send, R: Send>(
     inputs: impl IntoIterator<Item = I>,
     task: impl Fn(I) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let slots: Vec<_> = inputs.into_iter().map(|input| Mutex::new((Some(input), None))).collect();
+    let mut inputs = inputs.into_iter().peekable();
+    let Some(first) = inputs.next() else { return Ok(Vec::new()) };
+    if inputs.peek().is_none() {
+        return Ok(vec![task(first)?]);
+    }
+    let slots: Vec<_> = std::iter::once(first).chain(inputs).map(|input| Mutex::new((Some(input), None))).collect();
     for_indices(slots.len(), &|index| {
         let (input, result) = &mut *slots[index].lock().unwrap_or_else(PoisonError::into_inner);
         input.take().map(&task).transpose().map(|done| *result = done)

@@ -124,10 +124,5 @@ impl Drop for Buffer {
 
 /// Cuts `values` into consecutive parts, which threads can then fill side by side.
 pub fn split_by_lengths<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
-    let parts = lengths.into_iter().map(|len| {
-        let part;
-        (part, values) = take(&mut values).split_at_mut(len);
-        part
-    });
-    parts.collect()
+    lengths.into_iter().map(|len| values.split_off_mut(..len).expect("the parts fit")).collect()
 }

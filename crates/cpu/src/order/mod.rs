@@ -4,9 +4,11 @@ mod select;
 mod sort;
 #[cfg(test)]
 mod tests;
+mod words;
 
 pub use select::{between, select};
 pub use sort::sort_segments;
+pub use words::stable_order;
 
 use crate::simd::{self, Key, Short};
 

@@ -55,3 +55,16 @@ fn sorts_many_segments_side_by_side() {
     sort_segments(&mut keys, &offsets, &Context::default()).unwrap();
     assert_eq!(keys, expected);
 }
+
+#[test]
+fn orders_rows_by_several_words_that_tie_for_long() {
+    let mut rng = StdRng::seed_from_u64(1);
+    for len in [0, 1, 2, 40_000] {
+        let words = [1, 1 << 63 | 1 << 20 | 1, u64::MAX]
+            .map(|mask| Vec::from_iter((0..len).map(|_| rng.random::<u64>() & mask)));
+        let mut expected = Vec::from_iter(0..len);
+        expected.sort_by_key(|row| words.each_ref().map(|words| words[*row as usize]));
+        let order = stable_order(&words.each_ref().map(Vec::as_slice), &[1, 64, 64], &Context::default()).unwrap();
+        assert_eq!(order.values::<u64>(), expected);
+    }
+}

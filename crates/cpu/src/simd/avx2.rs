@@ -39,9 +39,18 @@ pub fn compress<T: Pod>(values: &[T], mask: &[u8], out: &mut [T]) {
     const BLOCK: usize = 32;
     let (mut read, mut written) = (0, 0);
     for (block, holds) in values.as_chunks::<BLOCK>().0.iter().zip(mask.as_chunks::<BLOCK>().0) {
-        // Whole vectors are stored, so the last few values are left to the portable loop.
-        let Some(room) = out.get_mut(written..written + BLOCK) else { break };
         let kept = _mm256_movemask_epi8(_mm256_slli_epi16::<7>(cast(*holds))) as u32;
+        let start = written;
+        (read, written) = (read + BLOCK, written + kept.count_ones() as usize);
+        // Whole vectors are stored, so the last few kept values, however far apart, go one by one.
+        let Some(room) = out.get_mut(start..start + BLOCK) else {
+            let mut left = kept;
+            for out in &mut out[start..written] {
+                *out = block[left.trailing_zeros() as usize];
+                left &= left - 1;
+            }
+            continue;
+        };
         let (lanes, room, mut end) = (8.min(BYTES / size_of::<T>()), cast_slice_mut::<T, u8>(room), 0);
         for (index, values) in block.chunks_exact(lanes).enumerate() {
             let (set, values) = ((kept >> (index * lanes)) as u8 & u8::MAX >> (8 - lanes), cast_slice(values));
@@ -57,7 +66,6 @@ pub fn compress<T: Pod>(values: &[T], mask: &[u8], out: &mut [T]) {
             }
             end += set.count_ones() as usize * size_of::<T>();
         }
-        (read, written) = (read + BLOCK, written + kept.count_ones() as usize);
     }
     portable::compress(&values[read..], &mask[read..], &mut out[written..]);
 }

@@ -13,8 +13,7 @@ use crate::eval::Job;
 use crate::group::Packing;
 use crate::order;
 use crate::parallel;
-use crate::simd::Key;
-use crate::tuning::{PARALLEL_MIN, PIECES, TILE};
+use crate::tuning::{PARALLEL_MIN, PIECES};
 
 pub fn run(
     job: &Job,
@@ -35,21 +34,13 @@ pub fn run(
     job.context.note_strategy(if top.is_some() { "top rows" } else { "full sort" });
     // Where every row is a candidate, its index is its number.
     let numbered = top.is_some() || !job.program.is_true(keep);
-    let mut words = candidates(job, keep, &packing, top, numbered)?;
-    let mut rows = words.pop_if(|_| numbered);
-
-    // Stable sorts, from the least significant word to the most.
-    while let Some(word) = words.pop() {
-        let order = stable_order(word.values(), packing.bits[words.len()], job.context)?;
-        let indices = order.values::<u64>();
-        for column in words.iter_mut().chain(&mut rows) {
-            let values = column.values::<u64>();
-            *column = fill(indices.len(), job.context, |index| values[indices[index] as usize])?;
-        }
-        rows.get_or_insert(order);
-    }
-    let rows = rows.as_ref().map_or(&[][..], Buffer::values::<u64>);
-    gather(job, columns, &rows[wanted.start.min(rows.len())..wanted.end.min(rows.len())])
+    let candidates = candidates(job, keep, &packing, top, numbered)?;
+    let mut words: Vec<&[u64]> = candidates.iter().map(Buffer::values).collect();
+    let numbers = words.pop_if(|_| numbered);
+    let order = order::stable_order(&words, &packing.bits, job.context)?;
+    let order = order.values::<u64>();
+    let order = &order[wanted.start.min(order.len())..wanted.end.min(order.len())];
+    gather(job, columns, order, |index| numbers.map_or(index, |numbers| numbers[index as usize]))
 }
 
 /// The `wanted` rows of `chunks`.
@@ -126,42 +117,20 @@ impl Candidates {
     }
 }
 
-/// The `u64` indices of `words`, which have `bits` bits, in stable ascending order.
-fn stable_order(words: &[u64], bits: u32, context: &Context) -> Result<Buffer> {
-    fn by<K: Key>(len: usize, context: &Context, pair: impl Fn(usize) -> K + Sync) -> Result<Buffer> {
-        let mut pairs = fill(len, context, pair)?;
-        order::sort_segments::<K>(pairs.values_mut(), &[0, len], context)?;
-        let (pairs, mask) = (pairs.values::<K>(), len.next_power_of_two() as u64 - 1);
-        fill(len, context, |index| pairs[index].into() as u64 & mask)
-    }
-    let shift = words.len().next_power_of_two().ilog2();
-    match bits + shift <= u64::BITS {
-        true => by(words.len(), context, |index| words[index] << shift | index as u64),
-        false => by(words.len(), context, |index| u128::from(words[index]) << shift | index as u128),
-    }
-}
-
-fn fill<T: Key>(len: usize, context: &Context, value: impl Fn(usize) -> T + Sync) -> Result<Buffer> {
-    context.proceed()?;
-    let mut buffer = Buffer::new(len * size_of::<T>(), context)?;
-    parallel::for_each(buffer.values_mut().chunks_mut(TILE).enumerate(), |(tile, out)| {
-        out.iter_mut().zip(tile * TILE..).for_each(|(out, index)| *out = value(index));
-    });
-    Ok(buffer)
-}
-
-/// The input's `columns` at `rows`.
-fn gather(job: &Job, columns: &[usize], rows: &[u64]) -> Result<Vec<Chunk>> {
+/// The input's `columns` at the row of each index in `order`.
+fn gather(job: &Job, columns: &[usize], order: &[u64], row_of: impl Fn(u64) -> u64 + Sync) -> Result<Vec<Chunk>> {
     let sources = columns.iter().map(|column| {
         job.input.iter().map(|chunk| to_large_list(&chunk.columns[*column], job.context)).collect::<Result<Vec<_>>>()
     });
     let sources: Vec<Vec<ArrayRef>> = sources.collect::<Result<_>>()?;
-    let firsts: Vec<_> = job.pieces.iter().filter(|piece| piece.rows.start == 0).collect();
-    let place = |row: &u64| {
-        let piece = firsts[firsts.partition_point(|piece| piece.chunk_start as u64 <= *row) - 1];
-        (piece.chunk, *row as usize - piece.chunk_start)
+    let firsts = job.pieces.iter().filter(|piece| piece.rows.start == 0);
+    let (chunks, starts): (Vec<_>, Vec<_>) = firsts.map(|piece| (piece.chunk, piece.chunk_start)).unzip();
+    let place = |index: &u64| {
+        let row = row_of(*index) as usize;
+        let found = starts.partition_point(|start| *start <= row) - 1;
+        (chunks[found], row - starts[found])
     };
-    parallel::map(rows.chunks((rows.len() / PIECES).max(PARALLEL_MIN)), |rows| {
+    parallel::map(order.chunks((order.len() / PIECES).max(PARALLEL_MIN)), |rows| {
         job.context.proceed()?;
         let places: Vec<_> = rows.iter().map(place).collect();
         let columns = sources.iter().map(|arrays| {

@@ -52,8 +52,7 @@ fn collect(job: &Job, keep: Value, counts: &[usize], value: Value) -> Result<Buf
     parallel::map(job.pieces.iter().zip(parts), |(piece, mut rest)| {
         job.runs(slice::from_ref(piece), &schedule).try_for_each(|run| {
             let run = run?;
-            let out;
-            (out, rest) = std::mem::take(&mut rest).split_at_mut(run.get(keep).count() * width);
+            let out = rest.split_off_mut(..run.get(keep).count() * width).expect("the rows were counted");
             run.get(value).write_filtered(run.get(keep), out);
             Ok(())
         })
