@@ -2,9 +2,10 @@
 
 use std::slice;
 
-use arrow::array::{ArrayRef, NullBufferBuilder};
+use arrow::array::{ArrayRef, AsArray, NullBufferBuilder};
 use arrow::compute::take;
-use segfuse_ir::{Chunk, Elements, Error, Nullable, Output, Result, Sink, Type, Value};
+use arrow::datatypes::UInt64Type;
+use segfuse_ir::{Chunk, Context, Elements, Error, Nullable, Output, Result, Sink, Type, Value};
 
 use crate::data::{Buffer, FlatBuilder, Vector, append_validity, flat_array, list_array, to_large_list};
 use crate::eval::{Job, Piece, Run, Schedule};
@@ -89,7 +90,7 @@ impl Writer<'_> {
                 let array = self.job.input[*chunk].columns[column].slice(rows.start, rows.len());
                 let array = to_large_list(&array, self.job.context)?;
                 match &origins {
-                    Some(origins) => take(&array, origins, None).map_err(Error::internal),
+                    Some(origins) => take_rows(&array, origins, self.job.context),
                     None => Ok(array),
                 }
             }
@@ -98,6 +99,16 @@ impl Writer<'_> {
         });
         Ok(Chunk { rows: self.rows, columns: columns.collect::<Result<_>>()? })
     }
+}
+
+fn take_rows(array: &ArrayRef, rows: &ArrayRef, context: &Context) -> Result<ArrayRef> {
+    if let Some(lists) = array.as_list_opt::<i64>() {
+        // A list that repeats for each of its elements grows to their square, and Arrow aborts if it finds no room.
+        let lengths = rows.as_primitive::<UInt64Type>().values().iter().map(|row| lists.value_length(*row as usize));
+        let elements = lengths.fold(0_usize, |total, len| total.saturating_add(len as usize));
+        context.allocate::<u8>(elements.saturating_mul(lists.value_type().primitive_width().unwrap_or(1)))?;
+    }
+    take(array, rows, None).map_err(Error::internal)
 }
 
 enum Column {

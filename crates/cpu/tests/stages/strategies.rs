@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Float64Array};
-use arrow::datatypes::Decimal128Type;
+use arrow::array::{ArrayRef, AsArray, FixedSizeListArray, Float64Array};
+use arrow::datatypes::{DataType, Decimal128Type, Field};
 use rand::prelude::*;
 use segfuse_ir::*;
 
@@ -122,6 +122,19 @@ fn huge_domains_are_refused() {
     for (rows, len) in [(1, 10_i128.pow(15)), (3, i64::MAX.into()), (10_000, 1 << 31)] {
         assert_eq!(sum_of_range(rows, len, &Context::default()).unwrap_err().kind(), ErrorKind::Limit);
     }
+}
+
+#[test]
+fn a_list_repeated_past_all_memory_is_refused() {
+    let mut builder = Builder::new(vec![ColumnType::List(Type::F64)]);
+    let (mask, span) = (builder.bool(true), builder.add(Op::Span { column: 0 }));
+    let over = Elements { domain: builder.domain(span, span), mask };
+    let stage = builder.finish(mask, Sink::Unnest { over, columns: vec![Output::Carried(0)] }).unwrap();
+    let items = Arc::new(Float64Array::from(vec![0.0; 6_000_000]));
+    let list =
+        FixedSizeListArray::new(Arc::new(Field::new_list_field(DataType::Float64, false)), 6_000_000, items, None);
+    let input = [Chunk { rows: 1, columns: vec![Arc::new(list)] }];
+    assert_eq!(segfuse_cpu::run(&stage, &[], &[], &input, &Context::default()).unwrap_err().kind(), ErrorKind::Limit);
 }
 
 #[test]
