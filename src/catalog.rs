@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use arrow::datatypes::SchemaRef;
 use segfuse_io::{InputFormat, Source};
 use segfuse_planner::Table;
-use segfuse_planner::query::{FileFormat, Name};
+use segfuse_planner::query::{FileFormat, Name, Query};
 
 use crate::batches::Batches;
 use crate::execute::Kept;
@@ -54,15 +54,22 @@ pub(crate) enum Entry {
 pub(crate) struct Catalog {
     entries: Mutex<Entries>,
     plans: Mutex<Plans>,
+    prepared: Mutex<PreparedQueries>,
 }
+
+/// By their names in lower case, each with its size in tokens.
+type PreparedQueries = BTreeMap<String, (Arc<Query>, usize)>;
 
 /// Tables by their names in lower case, each with its name as it was given.
 type Entries = BTreeMap<String, (String, Entry)>;
 
 impl Catalog {
     pub fn replace(&self, name: &str, entry: Entry) {
-        self.entries().insert(name.to_lowercase(), (name.into(), entry));
-        self.plans().forget();
+        let replaced = self.entries().insert(name.to_lowercase(), (name.into(), entry));
+        // No plan of a file is remembered.
+        if let Some((_, Entry::Loaded(contents))) = replaced {
+            self.plans().forget(&contents);
+        }
     }
 
     /// No plan can have read a table that did not exist, so all stay good.
@@ -90,6 +97,26 @@ impl Catalog {
                 false => error.suggesting(&name.text, self.names()),
             }
         })
+    }
+
+    pub fn prepare(&self, name: &Name, query: Arc<Query>, size: usize) {
+        self.prepared_queries().insert(name.text.to_lowercase(), (query, size));
+    }
+
+    pub fn deallocate(&self, name: &Name) {
+        self.prepared_queries().remove(&name.text.to_lowercase());
+    }
+
+    pub fn prepared(&self, name: &Name) -> Result<(Arc<Query>, usize)> {
+        let queries = self.prepared_queries();
+        queries.get(&name.text.to_lowercase()).cloned().ok_or_else(|| {
+            let error = Error::invalid(format!("no prepared query `{}`", name.text));
+            error.suggesting(&name.text, queries.keys()).at(&name.place)
+        })
+    }
+
+    fn prepared_queries(&self) -> MutexGuard<'_, PreparedQueries> {
+        self.prepared.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn plans(&self) -> MutexGuard<'_, Plans> {

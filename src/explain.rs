@@ -40,7 +40,7 @@ impl Prepared<'_> {
             text += &format!("{}. {}\n", index + 1, printable(&heading));
             text.extend(fused.iter().chain(&details(index, step)).map(|line| format!("     {}\n", printable(line))));
         }
-        text + &format!("on the {}: {}\n", placement.backend, placement.reason)
+        text + &format!("{placement}\n")
     }
 
     fn scan_heading(&self, scan: &Scan) -> String {
@@ -100,7 +100,7 @@ fn cost(time: Duration, backend: Backend, counters: Counters) -> String {
 }
 
 /// Such as `1 row` or `12,000 rows`.
-fn count(number: usize, noun: &str) -> String {
+pub(crate) fn count(number: usize, noun: &str) -> String {
     let digits = number.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     format!("{} {noun}{}", groups.join(","), if number == 1 { "" } else { "s" })

@@ -8,10 +8,11 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use segfuse_ir::Place;
 use segfuse_planner::query::{self, Item, Query, Select};
-use segfuse_sql::{Statement, check_depth, everything};
+use segfuse_sql::{Action, Body, Statement, check_depth, everything, with_stack};
 
 use crate::catalog::Contents;
 use crate::expr::{Operands, name};
+use crate::parameters;
 use crate::planned::Planned;
 use crate::prepared::Prepared;
 use crate::{Error, ExplainFormat, Expr, IntoColumn, Outcome, Result, Session, SortKey, lit};
@@ -30,8 +31,8 @@ pub struct Frame {
     /// About as many as the query would have tokens in SQL, or its deepest path would.
     size: usize,
     steps: usize,
-    /// The SQL that is exactly this query, under which the session remembers its plan.
-    text: Option<Arc<str>>,
+    /// The SQL that runs exactly this query, under which the session remembers its plan; and what that SQL does.
+    text: Option<(Arc<str>, Action)>,
 }
 
 /// A frame's groups, waiting for their aggregates. [`Frame::group_by`] makes one.
@@ -48,7 +49,18 @@ impl Frame {
     }
 
     pub(crate) fn of_statement(session: &Session, statement: &Statement) -> Self {
-        Self { text: statement.text.clone(), ..Self::new(session, Ok(statement.query.clone()), statement.size) }
+        let new = |query, size| Self::new(session, query, size);
+        match &statement.body {
+            Body::Query(query) => {
+                let text = statement.text.clone().map(|text| (text, statement.action.clone()));
+                Self { text, ..new(Ok(query.clone()), statement.size) }
+            }
+            Body::Execute { name, values } => match session.catalog.prepared(name) {
+                Ok((query, size)) => new(Ok(query), size).with_values(values, statement.size, &name.place),
+                Err(error) => new(Err(error), 0),
+            },
+            Body::Empty => new(Err(Error::internal("a statement has no query")), 0),
+        }
     }
 
     /// The rows for which `predicate` is true.
@@ -106,6 +118,30 @@ impl Frame {
         })
     }
 
+    /// The query with these values for its parameters: the first for [`param(1)`](crate::param) or SQL's `$1`, and so
+    /// on. A value is a constant or a list of constants. Binding other values of the same types compiles no new kernel.
+    ///
+    /// ```
+    /// let session = segfuse::Session::new();
+    /// let above = session.sql("SELECT i FROM range(10) AS t(i) WHERE i > $1")?;
+    /// assert_eq!(above.bind([6]).collect()?[0].num_rows(), 3);
+    /// # Ok::<(), segfuse::Error>(())
+    /// ```
+    pub fn bind(&self, values: impl IntoIterator<Item = impl Into<Expr>>) -> Self {
+        let mut operands = Operands::default();
+        match operands.take_all(values.into_iter().map(Into::into).collect()) {
+            Ok(values) => self.with_values(&values, 4 * operands.depth, &Place::default()),
+            Err(error) => Self::new(&self.session, Err(error), 0),
+        }
+    }
+
+    /// `size` and `place` are those of the values.
+    fn with_values(&self, values: &[query::Expr], size: usize, place: &Place) -> Self {
+        let size = self.size + size;
+        let query = self.query.clone().and_then(|query| with_stack(size, || parameters::bind(&query, values, place)));
+        Self { query, size, text: None, ..self.clone() }
+    }
+
     /// `SELECT * FROM self`, as `edit` leaves it.
     fn step(&self, edit: impl FnOnce(&mut Select, &mut Operands) -> Result<()>) -> Self {
         let (mut operands, steps) = (Operands::default(), self.steps + 1);
@@ -147,7 +183,7 @@ impl Frame {
     pub fn run(&self) -> Result<Outcome> {
         let started = Instant::now();
         let query = self.prepare()?;
-        let (batches, profile) = query.collect(query.placement().backend)?;
+        let (batches, profile) = query.collect(&query.placement())?;
         Ok(Outcome::new(batches, profile).timed_from(started))
     }
 
@@ -162,7 +198,7 @@ impl Frame {
         let started = Instant::now();
         let query = Prepared { time_stages: true, ..self.prepare()? };
         let placement = query.placement();
-        let (batches, mut profile) = query.collect(placement.backend)?;
+        let (batches, mut profile) = query.collect(&placement)?;
         profile.total_time = started.elapsed();
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
         Ok(Outcome::explained(query.explain_run(&placement, &profile, rows), profile))
@@ -172,14 +208,17 @@ impl Frame {
         let Session { settings, catalog } = &self.session;
         let (known, version) = {
             let plans = catalog.plans();
-            (self.text.as_ref().and_then(|text| plans.get(text)), plans.version())
+            (
+                self.text.as_ref().and_then(|(text, _)| plans.get(text)).map(|(_, planned)| planned.clone()),
+                plans.version(),
+            )
         };
         if let Some(planned) = known {
             return Ok(Prepared::new(settings, planned));
         }
         let planned = Arc::new(Planned::new(&self.session, self.query.clone()?, self.size, self.cached.as_ref())?);
-        if let Some(text) = &self.text {
-            catalog.plans().remember(text, &planned, version);
+        if let Some((text, action)) = &self.text {
+            catalog.plans().remember(text, action, &planned, version);
         }
         Ok(Prepared::new(settings, planned))
     }

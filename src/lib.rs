@@ -29,6 +29,7 @@ mod explain;
 mod expr;
 mod frame;
 mod outcome;
+mod parameters;
 mod placement;
 mod planned;
 mod prepared;
@@ -38,7 +39,7 @@ mod settings;
 
 pub use arrow;
 pub use batches::IntoBatches;
-pub use expr::{Case, Expr, IntoColumn, ListExpr, SortKey, When, call, col, count_rows, list, lit, null, when};
+pub use expr::{Case, Expr, IntoColumn, ListExpr, SortKey, When, call, col, count_rows, list, lit, null, param, when};
 pub use frame::{Frame, GroupBy};
 pub use outcome::Outcome;
 pub use placement::{Backend, gpu_name};

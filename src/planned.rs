@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use segfuse_planner::Plan;
 use segfuse_planner::query::Query;
+use segfuse_sql::Action;
 
 use crate::catalog::{Contents, Opener};
+use crate::placement::{Shape, stages};
 use crate::{Result, Session};
 
 const MAX_PLANS: usize = 256;
@@ -18,6 +20,7 @@ pub(crate) struct Planned {
     /// The query's, in tokens.
     pub size: usize,
     pub plan: Plan,
+    pub shape: Shape,
     /// By the ids in the plan's scans.
     pub tables: Vec<Arc<Contents>>,
 }
@@ -28,15 +31,16 @@ impl Planned {
         let mut opener = Opener::new(session, cached);
         let plan =
             segfuse_sql::with_stack(size, || segfuse_planner::plan(&query, &mut opener, session.settings.options))?;
-        Ok(Self { query, size, plan, tables: opener.tables })
+        Ok(Self { query, size, shape: Shape::of(stages(&plan)), plan, tables: opener.tables })
     }
 }
 
-/// Plans by their SQL text. They hold for one version of the catalog.
+/// Plans by their SQL text, each with what its statement does.
 #[derive(Default)]
 pub(crate) struct Plans {
+    /// Counts the tables that were replaced.
     version: u64,
-    by_text: HashMap<Arc<str>, Arc<Planned>>,
+    by_text: HashMap<Arc<str>, (Action, Arc<Planned>)>,
 }
 
 impl Plans {
@@ -44,12 +48,12 @@ impl Plans {
         self.version
     }
 
-    pub fn get(&self, text: &str) -> Option<Arc<Planned>> {
-        self.by_text.get(text).cloned()
+    pub fn get(&self, text: &str) -> Option<&(Action, Arc<Planned>)> {
+        self.by_text.get(text)
     }
 
     /// Takes a plan that was begun at `version`, unless it is stale already or reads a file, which may change unseen.
-    pub fn remember(&mut self, text: &Arc<str>, planned: &Arc<Planned>, version: u64) {
+    pub fn remember(&mut self, text: &Arc<str>, action: &Action, planned: &Arc<Planned>, version: u64) {
         let reads_a_file = planned.tables.iter().any(|table| matches!(**table, Contents::File { .. }));
         if version != self.version || reads_a_file || text.len() > MAX_TEXT_BYTES {
             return;
@@ -57,11 +61,12 @@ impl Plans {
         if self.by_text.len() == MAX_PLANS {
             self.by_text.clear();
         }
-        self.by_text.insert(text.clone(), planned.clone());
+        self.by_text.insert(text.clone(), (action.clone(), planned.clone()));
     }
 
-    /// Called when a table has changed. This also lets go of its old rows.
-    pub fn forget(&mut self) {
-        *self = Self { version: self.version + 1, ..Self::default() };
+    /// Drops the plans that read a table which was replaced, and so lets go of its rows.
+    pub fn forget(&mut self, replaced: &Arc<Contents>) {
+        self.version += 1;
+        self.by_text.retain(|_, (_, planned)| !planned.tables.iter().any(|table| Arc::ptr_eq(table, replaced)));
     }
 }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use segfuse_cuda::Gpu;
 use segfuse_ir::Context;
-use segfuse_planner::Step;
 
 use crate::catalog::Contents;
 use crate::execute::Execution;
-use crate::placement::{Placement, place};
+use crate::placement::{Placement, place, stages};
 use crate::planned::Planned;
 use crate::settings::Settings;
 use crate::{Backend, Profile, Result};
@@ -36,34 +35,33 @@ impl<'a> Prepared<'a> {
 
     /// Where the query runs if its result goes to the host.
     pub fn placement(&self) -> Placement {
-        let only_reads = !self.has_stages() && !self.tables.iter().any(|table| table.is_resident());
-        match self.settings.backend {
-            Backend::Auto if only_reads => {
-                Placement { backend: Backend::Cpu, reason: "there is nothing to compute".into() }
-            }
-            asked => place(asked, &self.plan, &self.tables),
-        }
+        place(self, true)
     }
 
     pub fn has_stages(&self) -> bool {
-        self.plan.steps.iter().any(|step| matches!(step, Step::Run(_)))
+        stages(&self.plan).next().is_some()
     }
 
     /// Runs the query, and brings its result to the host: at least one batch.
-    pub fn collect(&self, backend: Backend) -> Result<(Vec<RecordBatch>, Profile)> {
-        self.execute(backend, |execution| execution.collect())
+    pub fn collect(&self, placement: &Placement) -> Result<(Vec<RecordBatch>, Profile)> {
+        self.execute(placement, |execution| execution.collect())
     }
 
     /// Runs the query, and leaves its result in the form and the place in which stages read it.
     pub fn keep(&self) -> Result<(Arc<Contents>, Profile)> {
-        let backend = place(self.settings.backend, &self.plan, &self.tables).backend;
-        self.execute(backend, |execution| Ok(Arc::new(Contents::Kept(Box::new(execution.keep()?)))))
+        self.execute(&place(self, false), |execution| Ok(Arc::new(Contents::Kept(Box::new(execution.keep()?)))))
     }
 
-    fn execute<T>(&self, backend: Backend, finish: impl FnOnce(&mut Execution) -> Result<T>) -> Result<(T, Profile)> {
+    fn execute<T>(
+        &self,
+        placement: &Placement,
+        finish: impl FnOnce(&mut Execution) -> Result<T>,
+    ) -> Result<(T, Profile)> {
         let context = Context::default();
-        let gpu = (backend == Backend::Gpu).then(Gpu::get).transpose()?;
+        let gpu = (placement.backend == Backend::Gpu).then(Gpu::get).transpose()?;
         let mut execution = Execution::start(self, &context, gpu.as_ref())?;
-        Ok((finish(&mut execution)?, execution.profile()?))
+        let result = finish(&mut execution)?;
+        placement.record(self.shape);
+        Ok((result, execution.profile()?))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use segfuse_ir::Place;
 use segfuse_planner::query::{FileFormat, Query};
-use segfuse_sql::{Action, Script, Statement};
+use segfuse_sql::{Action, Body, Script, Statement};
 
 use crate::catalog::{Catalog, Contents, Entry};
 use crate::expr::name;
@@ -117,9 +117,9 @@ impl Session {
 
     /// A query whose plan is remembered is not parsed again either.
     fn statements(&self, sql: &str) -> Result<impl Iterator<Item = Result<Statement>> + use<>> {
-        let known = self.catalog.plans().get(sql).map(|planned| {
-            let (query, text) = (planned.query.clone(), Some(sql.into()));
-            Ok(Statement { action: Action::Query, query, size: planned.size, place: Place::default(), text })
+        let known = self.catalog.plans().get(sql).map(|(action, planned)| {
+            let (body, text) = (Body::Query(planned.query.clone()), Some(sql.into()));
+            Ok(Statement { action: action.clone(), body, size: planned.size, place: Place::default(), text })
         });
         let script = known.is_none().then(|| Script::new(sql)).transpose()?;
         Ok(known.into_iter().chain(script.into_iter().flatten()))
@@ -131,6 +131,14 @@ impl Session {
             Action::Query => frame.run(),
             Action::Explain(format) => Ok(Outcome::explained(frame.explain_as(format)?, Default::default())),
             Action::ExplainAnalyze => frame.analyze(),
+            Action::Prepare(name, query) => {
+                self.catalog.prepare(&name, query, statement.size);
+                Ok(Outcome::new(vec![], Default::default()))
+            }
+            Action::Deallocate(name) => {
+                self.catalog.deallocate(&name);
+                Ok(Outcome::new(vec![], Default::default()))
+            }
             Action::CreateTable { name, replace } => {
                 // Checked first to save the work, and again as the table goes in, for another thread may have been faster.
                 if !replace {

@@ -74,6 +74,10 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub fn threads(&self) -> usize {
+        self.pool.as_ref().map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads)
+    }
+
     /// Runs parallel work on the session's threads. Waking them takes as long as a small kernel, so only work that
     /// grows with the data comes here.
     pub fn parallel<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {

@@ -155,6 +155,7 @@ impl Syntax for &Expr {
             ExprKind::Column { name, .. } => out.write_str(&name.text),
             ExprKind::Ordinal(position) => write!(out, "{position}"),
             ExprKind::Literal(literal) => write!(out, "{literal}"),
+            ExprKind::Parameter { number, .. } => write!(out, "${number}"),
             ExprKind::Star => out.write_str("*"),
             ExprKind::Call(call) => {
                 let (name, arguments) = (call.name.text.to_lowercase(), Vec::from_iter(&call.arguments));

@@ -1,5 +1,6 @@
 //! The unbound query: what SQL and the builder both produce. Names are unresolved and nothing has a type.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
@@ -112,6 +113,11 @@ pub enum ExprKind {
     /// A select item by its one-based position: a whole number alone in SQL's GROUP BY or ORDER BY.
     Ordinal(u64),
     Literal(Literal),
+    /// `$number`, which must have been given its constant `value` before the query is planned.
+    Parameter {
+        number: NonZeroUsize,
+        value: Option<Expr>,
+    },
     /// The `*` of `count(*)`, and ORDER BY ALL.
     Star,
     /// A function or operator. Operators are functions with these names:

@@ -1,10 +1,11 @@
-//! Constants.
+//! Constants and parameters.
 
 use std::fmt::Debug;
 
 use segfuse_planner::query::{ExprKind, Literal};
 
 use super::Expr;
+use crate::Error;
 
 /// A constant. As in SQL, a number takes the type of what it meets, so `0.1` beside a FLOAT column is a FLOAT.
 pub fn lit(value: impl Into<Expr>) -> Expr {
@@ -14,6 +15,12 @@ pub fn lit(value: impl Into<Expr>) -> Expr {
 /// SQL's NULL.
 pub fn null() -> Expr {
     constant(Literal::Null)
+}
+
+/// A constant that [`Frame::bind`](crate::Frame::bind) gives later. As SQL's `$1`, the first has the number 1.
+pub fn param(number: usize) -> Expr {
+    let number = number.try_into().map_err(|_| Error::invalid("parameters are numbered from 1"));
+    Expr::compose(|_| Ok(ExprKind::Parameter { number: number?, value: None }))
 }
 
 fn constant(literal: Literal) -> Expr {

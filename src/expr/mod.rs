@@ -17,7 +17,7 @@ use segfuse_sql::{check_depth, plain_call};
 pub use self::aggregate::count_rows;
 pub use self::case::{Case, When, when};
 pub use self::list::{ListExpr, list};
-pub use self::literal::{lit, null};
+pub use self::literal::{lit, null, param};
 pub use self::sort::SortKey;
 use crate::{Error, Result};
 

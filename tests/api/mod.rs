@@ -3,6 +3,7 @@
 mod arrow_input;
 mod builder;
 mod kept;
+mod parameters;
 mod sessions;
 
 use libtest_mimic::Trial;
@@ -22,7 +23,7 @@ use named;
 type Tests = &'static [(&'static str, fn(Backend))];
 
 pub fn trials() -> Vec<Trial> {
-    let tests = [arrow_input::TESTS, builder::TESTS, kept::TESTS, sessions::TESTS].concat();
+    let tests = [arrow_input::TESTS, builder::TESTS, kept::TESTS, parameters::TESTS, sessions::TESTS].concat();
     tests.into_iter().flat_map(|(name, test)| on_each_backend(&format!("api::{name}"), test)).collect()
 }
 

@@ -10,8 +10,10 @@ pub const TESTS: Tests = named![
     a_script_stops_at_its_first_error,
     sql_takes_one_query,
     a_repeated_query_sees_its_tables_change,
+    a_repeated_create_runs_again,
     explain_says_where_stages_run,
     small_queries_stay_on_the_cpu_under_auto,
+    auto_estimates_both_backends_and_counts_repeats,
 ];
 
 fn sixteen_threads_share_a_session(backend: Backend) {
@@ -78,6 +80,22 @@ fn a_repeated_query_sees_its_tables_change(backend: Backend) {
     }
 }
 
+fn a_repeated_create_runs_again(backend: Backend) {
+    let session = session_with(backend, "CREATE TABLE t AS SELECT 0 AS x");
+    for expected in ["1", "2", "3"] {
+        session.execute("CREATE OR REPLACE TABLE t AS SELECT x + 1 AS x FROM t").unwrap();
+        for _ in 0..2 {
+            session.register("u", session.execute("SELECT 0 AS x").unwrap().into_batches()).unwrap();
+            assert!(session.execute("CREATE OR REPLACE TABLE u AS FROM t").unwrap().batches().is_empty());
+            assert_eq!(answer(&session, "FROM u"), expected);
+        }
+    }
+    let create = "CREATE TABLE v AS FROM t";
+    session.execute(create).unwrap();
+    assert_eq!(session.execute(create).unwrap_err().message(), "table `v` exists already");
+    assert_eq!(session.sql(create).unwrap_err().message(), "`Session::sql` takes one query");
+}
+
 fn explain_says_where_stages_run(backend: Backend) {
     let session = session_with(backend, "CREATE TABLE t AS SELECT i % 3 AS k, i AS v FROM range(1000) AS t(i)");
     let explain = |how: &str| session.execute(&format!("EXPLAIN {how} SELECT median(v) FROM t GROUP BY k")).unwrap();
@@ -97,4 +115,18 @@ fn small_queries_stay_on_the_cpu_under_auto(_: Backend) {
     let outcome = Session::new().execute("SELECT median(i) FROM range(1000) AS t(i)").unwrap();
     let backends: Vec<_> = outcome.profile().stages().iter().map(|stage| stage.backend()).collect();
     assert!(!backends.is_empty() && backends.iter().all(|backend| *backend == Backend::Cpu), "{backends:?}");
+}
+
+fn auto_estimates_both_backends_and_counts_repeats(backend: Backend) {
+    let session = Session::builder().threads(1).build().unwrap();
+    session.execute("CREATE TABLE t AS SELECT i % 7 AS k, i::INT AS v FROM range(400000) AS t(i)").unwrap();
+    // The process remembers shapes, so each run of this test has its own.
+    let function = if backend == Backend::Cpu { "cbrt" } else { "tanh" };
+    let frame = session.sql(&format!("SELECT {function}(median(v)) FROM t WHERE v > $1 GROUP BY k")).unwrap();
+    let reason = || frame.bind([0]).explain().unwrap().lines().last().unwrap().to_owned();
+    let first = reason();
+    assert!(first.starts_with("on the cpu: estimated ") && first.contains(" ms on the gpu after "), "{first}");
+    assert!(!reason().contains("earlier runs"));
+    frame.bind([399_000]).collect().unwrap();
+    assert!(reason().contains("earlier runs"), "{}", reason());
 }

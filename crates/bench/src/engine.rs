@@ -106,13 +106,12 @@ impl Engine {
         }
         times.sort_by(f64::total_cmp);
         let mode = match (self.placement, ran_on(&profile, Backend::Cpu)) {
-            (Placement::AutoFromHost, true) => "chose the cpu",
-            (Placement::AutoFromHost, false) => "chose the gpu",
+            (Placement::AutoFromHost, _) => self.session.sql(&sql)?.explain()?.lines().last().unwrap_or("").into(),
             // A row that quietly ran elsewhere would measure the wrong thing.
-            (Placement::GpuResident | Placement::GpuFromHost, true) => "with a CPU stage",
-            _ => "",
+            (Placement::GpuResident | Placement::GpuFromHost, true) => "with a CPU stage".into(),
+            _ => String::new(),
         };
-        let timing = Timing { mode: mode.into(), ms: times[rank], digest };
+        let timing = Timing { mode, ms: times[rank], digest };
         Ok(Measured { timing, compile_ms, extra_memory, profile })
     }
 }

@@ -20,6 +20,9 @@ impl Translator<'_> {
             (None, false) => Some(self.column(path)?),
             (Some(_), false) => return Err(self.unsupported("a struct's field")),
         };
+        if name.text.eq_ignore_ascii_case("columns") {
+            return Err(self.unsupported("COLUMNS(...)"));
+        }
         self.refuse_any(&[
             (over.is_some(), "a window function with OVER"),
             (null_treatment.is_some(), "IGNORE NULLS"),
@@ -28,7 +31,11 @@ impl Translator<'_> {
         let place = name.place.clone();
         let mut call = plain_call(name, receiver.into_iter().collect());
         match args {
-            FunctionArguments::None => {}
+            // `current_date` and its kin.
+            FunctionArguments::None => {
+                let error = self.unsupported(call.name.text.to_uppercase());
+                return Err(error.with_help("a column of that name goes in double quotes"));
+            }
             FunctionArguments::Subquery(_) => return Err(self.unsupported("a list made from a subquery")),
             FunctionArguments::List(list) => self.argument_list(list, &mut call)?,
         }

@@ -18,4 +18,4 @@ pub use expr::plain_call;
 pub use limits::{check_depth, with_stack};
 pub use literal::number;
 pub use select::everything;
-pub use statement::{Action, ExplainFormat, Script, Statement};
+pub use statement::{Action, Body, ExplainFormat, Script, Statement};

@@ -2,10 +2,10 @@
 
 use arrow::datatypes::{DataType, TimeUnit};
 use segfuse_ir::{Error, Result};
-use segfuse_planner::query::{Expr, Literal};
+use segfuse_planner::query::{Expr, ExprKind, Literal};
 use sqlparser::ast::{self, Value};
 
-use crate::expr::literal;
+use crate::expr::{literal, node};
 use crate::tokens::syntax_error;
 use crate::translator::Translator;
 
@@ -37,10 +37,17 @@ impl Translator<'_> {
             }
             Value::SingleQuotedString(text) => Literal::Text(text.clone()),
             Value::DollarQuotedString(text) => Literal::Text(text.value.clone()),
-            Value::Placeholder(_) => return Err(self.unsupported("a parameter")),
+            Value::Placeholder(text) => return Ok(node(self.parameter(text)?, place)),
             _ => return Err(self.unsupported("this kind of literal")),
         };
         Ok(literal(value, &place))
+    }
+
+    fn parameter(&self, text: &str) -> Result<ExprKind> {
+        let digits = text.strip_prefix(['$', '?']).filter(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()));
+        let number = digits.ok_or_else(|| self.unsupported("a parameter with a name"))?.parse();
+        let number = number.map_err(|_| syntax_error("parameters are numbered from $1 up").at(&self.here()))?;
+        Ok(ExprKind::Parameter { number, value: None })
     }
 
     pub(crate) fn data_type(&mut self, data_type: &ast::DataType) -> Result<DataType> {

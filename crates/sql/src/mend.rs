@@ -14,6 +14,7 @@ const REFUSED: &[(&str, &str, &str)] = &[
     ("USING", "SAMPLE", "USING SAMPLE"),
     ("IGNORE", "NULLS", "IGNORE NULLS"),
     ("RESPECT", "NULLS", "RESPECT NULLS"),
+    ("BETWEEN", "SYMMETRIC", "BETWEEN SYMMETRIC"),
     ("GROUPING", "SETS", "GROUPING SETS"),
 ];
 
@@ -24,6 +25,7 @@ impl Tokens {
     pub(crate) fn mend(&mut self) -> Result<()> {
         let bare_froms = bare_froms(&self.lexemes);
         let mut mended: Vec<Lexeme> = Vec::with_capacity(self.lexemes.len());
+        let mut highest_parameter = 0_u32;
         for (index, lexeme) in self.lexemes.iter().enumerate() {
             let next_is = |text| self.lexemes.get(index + 1).is_some_and(|next| next.is(text));
             if let Some((.., name)) = REFUSED.iter().find(|(first, second, _)| lexeme.is(first) && next_is(second)) {
@@ -49,6 +51,21 @@ impl Tokens {
                 (Token::Colon, _) if next == Some(&Token::Colon) => mended.extend([Token::Colon, omitted()].map(here)),
                 (Token::Minus, [.., colon]) if colon.token == Token::Colon && next == Some(&Token::Colon) => {
                     mended.push(here(omitted()));
+                }
+                // The translator does not meet clauses in the order of the text, so each `?` gets its number here.
+                (Token::Placeholder(text), _) if text == "?" => {
+                    highest_parameter = highest_parameter.saturating_add(1);
+                    mended.push(here(Token::Placeholder(format!("${highest_parameter}"))));
+                }
+                (Token::Placeholder(text), _) => {
+                    let number = text.trim_start_matches(['$', '?']).parse().unwrap_or(0);
+                    highest_parameter = highest_parameter.max(number);
+                    mended.push(lexeme.clone());
+                }
+                (Token::Mod, [.., limit, _])
+                    if limit.is("LIMIT") && (next.is_none() || next_is(")") || next_is("OFFSET")) =>
+                {
+                    return Err(Error::unsupported("a LIMIT in percent").at(&self.place(index)));
                 }
                 (Token::EscapedStringLiteral(text), _) => mended.push(here(Token::SingleQuotedString(text.clone()))),
                 (Token::Word(word), before) if is_plain_name(word.keyword, before.last(), next) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use segfuse_ir::{Error, Place, Result};
-use segfuse_planner::query::{Name, Query};
+use segfuse_planner::query::{Expr, Name, Query};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
@@ -24,13 +24,11 @@ const OTHER_STATEMENTS: &[&str] = &[
     "COMMENT",
     "COMMIT",
     "COPY",
-    "DEALLOCATE",
     "DELETE",
     "DESC",
     "DESCRIBE",
     "DETACH",
     "DROP",
-    "EXECUTE",
     "EXPORT",
     "IMPORT",
     "INSERT",
@@ -39,7 +37,6 @@ const OTHER_STATEMENTS: &[&str] = &[
     "MERGE",
     "PIVOT",
     "PRAGMA",
-    "PREPARE",
     "RESET",
     "ROLLBACK",
     "SET",
@@ -62,21 +59,35 @@ pub struct Script {
 #[derive(Debug)]
 pub struct Statement {
     pub action: Action,
-    pub query: Arc<Query>,
+    pub body: Body,
     /// For [`with_stack`](crate::with_stack).
     pub size: usize,
     /// Of the first word.
     pub place: Place,
-    /// The whole script, if it is this query and nothing else.
+    /// The whole script, if it is this statement alone, and that runs a query which it spells out.
     pub text: Option<Arc<str>>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Query,
     CreateTable { name: Name, replace: bool },
     Explain(ExplainFormat),
     ExplainAnalyze,
+    Prepare(Name, Arc<Query>),
+    Deallocate(Name),
+}
+
+/// The query that a statement runs or explains.
+#[derive(Debug, PartialEq)]
+pub enum Body {
+    Query(Arc<Query>),
+    /// A prepared query, with values for its parameters.
+    Execute {
+        name: Name,
+        values: Vec<Expr>,
+    },
+    Empty,
 }
 
 /// How much of a plan to show.
@@ -115,9 +126,13 @@ fn parse(mut tokens: Tokens, is_single: bool) -> Result<Statement> {
         let parser = Parser::new(&SegfuseDialect).with_recursion_limit(limits::MAX_DEPTH);
         let mut head = Head { parser: parser.with_tokens_with_locations(tokens.numbered()), tokens: &tokens };
         let action = head.action()?;
-        let tree = head.query()?;
-        let text = (is_single && action == Action::Query).then(|| tokens.sql.clone());
-        Ok(Statement { action, query: Translator::new(&tokens).query(&tree)?, size, place, text })
+        let body = match action {
+            Action::Prepare(..) | Action::Deallocate(_) => Body::Empty,
+            _ if head.accept("EXECUTE") => head.execute()?,
+            _ => Body::Query(head.query()?),
+        };
+        let runs_query = matches!((&action, &body), (Action::Query | Action::CreateTable { .. }, Body::Query(_)));
+        Ok(Statement { action, body, size, place, text: (is_single && runs_query).then(|| tokens.sql.clone()) })
     })
 }
 
@@ -133,9 +148,40 @@ impl<'a> Head<'a> {
             self.create_table()
         } else if self.accept("EXPLAIN") {
             self.explain()
+        } else if self.accept("PREPARE") {
+            self.prepare()
+        } else if self.accept("DEALLOCATE") {
+            self.accept("PREPARE");
+            if self.next_word() == "ALL" {
+                return Err(self.refuse("DEALLOCATE ALL"));
+            }
+            let name = self.name()?;
+            self.end().map(|()| Action::Deallocate(name))
         } else {
             Ok(Action::Query)
         }
+    }
+
+    fn prepare(&mut self) -> Result<Action> {
+        let name = self.name()?;
+        if self.next_word() == "(" {
+            return Err(self.refuse("PREPARE with a list of types").with_help("cast the parameter: $1::INT"));
+        }
+        self.parse(|parser| parser.expect_keyword_is(Keyword::AS))?;
+        if self.next_word() == "EXECUTE" {
+            return Err(self.refuse("EXECUTE within PREPARE"));
+        }
+        Ok(Action::Prepare(name, self.query()?))
+    }
+
+    fn execute(&mut self) -> Result<Body> {
+        let (name, mut values) = (self.name()?, vec![]);
+        if self.accept("(") {
+            values = self.parse(|parser| parser.parse_comma_separated0(Parser::parse_expr, Token::RParen))?;
+            self.parse(|parser| parser.expect_token(&Token::RParen))?;
+        }
+        self.end()?;
+        Ok(Body::Execute { name, values: Translator::new(self.tokens).exprs(&values)? })
     }
 
     fn create_table(&mut self) -> Result<Action> {
@@ -148,13 +194,13 @@ impl<'a> Head<'a> {
         if self.next_word() == "IF" {
             return Err(self.refuse("IF NOT EXISTS"));
         }
-        let name = self.parse(Parser::parse_identifier)?;
+        let name = self.name()?;
         match self.parser.peek_token_ref().token {
             Token::LParen => return Err(self.refuse("CREATE TABLE with a list of columns")),
             Token::Period => return Err(self.refuse("a table name with a schema")),
             _ => self.parse(|parser| parser.expect_keyword_is(Keyword::AS))?,
         }
-        Ok(Action::CreateTable { name: Translator::new(self.tokens).name(&name), replace })
+        Ok(Action::CreateTable { name, replace })
     }
 
     fn explain(&mut self) -> Result<Action> {
@@ -180,20 +226,28 @@ impl<'a> Head<'a> {
         })
     }
 
-    fn query(&mut self) -> Result<Box<sqlparser::ast::Query>> {
+    fn query(&mut self) -> Result<Arc<Query>> {
         let word = self.next_word();
-        if word == "CREATE" {
-            return Err(self.refuse("CREATE within another statement"));
+        if ["CREATE", "PREPARE", "DEALLOCATE"].contains(&word.as_str()) {
+            return Err(self.refuse(format!("{word} within another statement")));
         }
         if OTHER_STATEMENTS.contains(&word.as_str()) {
             return Err(self.refuse(word));
         }
-        self.parse(|parser| {
-            let query = parser.parse_query()?;
-            match parser.peek_token_ref() {
-                end if end.token == Token::EOF => Ok(query),
-                other => parser.expected_ref("the end of the statement", other),
-            }
+        let tree = self.parse(Parser::parse_query)?;
+        self.end()?;
+        Translator::new(self.tokens).query(&tree)
+    }
+
+    fn name(&mut self) -> Result<Name> {
+        let name = self.parse(Parser::parse_identifier)?;
+        Ok(Translator::new(self.tokens).name(&name))
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.parse(|parser| match parser.peek_token_ref() {
+            end if end.token == Token::EOF => Ok(()),
+            other => parser.expected_ref("the end of the statement", other),
         })
     }
 

@@ -9,7 +9,7 @@ fn parse(sql: &str) -> Result<Statement> {
 
 #[track_caller]
 fn assert_same(sql: &str, spelled_out: &str) {
-    let query = |sql| parse(sql).unwrap_or_else(|error| panic!("{error}")).query;
+    let query = |sql| parse(sql).unwrap_or_else(|error| panic!("{error}")).body;
     assert_eq!(query(sql), query(spelled_out), "{sql}");
 }
 
@@ -120,7 +120,12 @@ fn unsupported_sql_is_refused_by_name_at_its_place() {
         ("SELECT INTERVAL 1 DAY", "INTERVAL", "INTERVAL"),
         ("SELECT {'a': 1}", "struct", "{"),
         ("SELECT total: sum(x)", "alias", ":"),
-        ("SELECT $1", "parameter", "$1"),
+        ("SELECT $low", "parameter", "$low"),
+        ("SELECT current_date", "CURRENT_DATE", "current_date"),
+        ("FROM t LIMIT 10%", "percent", "%"),
+        ("FROM (FROM t LIMIT 10 % OFFSET 1)", "percent", "%"),
+        ("SELECT x BETWEEN SYMMETRIC 2 AND 1", "BETWEEN SYMMETRIC", "BETWEEN"),
+        ("SELECT max(COLUMNS(*)) FROM t", "COLUMNS", "COLUMNS"),
         ("INSERT INTO t VALUES (1)", "INSERT", "INSERT"),
         ("CREATE VIEW v AS FROM t", "CREATE VIEW", "VIEW"),
     ] {

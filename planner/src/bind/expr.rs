@@ -46,6 +46,9 @@ impl Binder<'_> {
             ExprKind::Column { table, name } => Ok(self.column(table.as_ref(), name)?.expr),
             ExprKind::Ordinal(value) => Ok(self.plan.exprs.literal(&Literal::Integer((*value).into()), place)),
             ExprKind::Literal(literal) => Ok(self.plan.exprs.literal(literal, place)),
+            ExprKind::Parameter { value: Some(value), .. } => self.any_expr(value),
+            ExprKind::Parameter { number, .. } => Err(Error::invalid(format!("parameter ${number} has no value"))
+                .with_help("PREPARE the query and EXECUTE it with values, or bind them to its frame")),
             ExprKind::Call(call) => self.call(call, place),
             ExprKind::Case { arms, otherwise } => self.case(arms, otherwise.as_ref(), place),
             ExprKind::Cast { expr, to, lenient } => {

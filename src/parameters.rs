@@ -1,0 +1,150 @@
+//! Gives a query's parameters their values. The query is then planned as if they had been written in it; constants are
+//! kernel arguments, so new values compile nothing.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use segfuse_ir::Place;
+use segfuse_planner::query::{Call, Expr, ExprKind, GroupBy, Item, Query, Select, SortKey};
+
+use crate::explain::count;
+use crate::{Error, Result};
+
+/// The calls that a value may hold.
+const CONSTANT_CALLS: &[&str] = &["list_value", "+", "-", "*", "/", "//", "%", "^"];
+
+/// `query` with `values` for the parameters that have none yet. `place` is where the values were given.
+pub(crate) fn bind(query: &Arc<Query>, values: &[Expr], place: &Place) -> Result<Arc<Query>> {
+    values.iter().try_for_each(check_constant)?;
+    let mut copier = Copier { values, highest: 0, queries: HashMap::new(), exprs: HashMap::new() };
+    let bound = copier.query(query);
+    if copier.highest != values.len() {
+        let message = format!("the query takes {}, but got {}", count(copier.highest, "value"), values.len());
+        return Err(Error::invalid(message).at(place));
+    }
+    Ok(bound)
+}
+
+/// A name in a value would mean whatever is in scope where the parameter stands.
+fn check_constant(value: &Expr) -> Result<()> {
+    match &*value.kind {
+        ExprKind::Literal(_) => Ok(()),
+        ExprKind::Cast { expr, .. } => check_constant(expr),
+        ExprKind::Call(call) if CONSTANT_CALLS.contains(&call.name.text.as_str()) => {
+            call.arguments.iter().try_for_each(check_constant)
+        }
+        _ => Err(Error::invalid("a parameter's value is made of literals, lists, casts and arithmetic only")
+            .at(&value.place)),
+    }
+}
+
+/// Copies each node once, so that what was shared stays shared.
+struct Copier<'a> {
+    values: &'a [Expr],
+    highest: usize,
+    queries: HashMap<*const Query, Arc<Query>>,
+    exprs: HashMap<*const ExprKind, Arc<ExprKind>>,
+}
+
+impl Copier<'_> {
+    fn query(&mut self, query: &Arc<Query>) -> Arc<Query> {
+        if let Some(copy) = self.queries.get(&Arc::as_ptr(query)) {
+            return copy.clone();
+        }
+        let copy = Arc::new(match &**query {
+            Query::Table(_) | Query::File { .. } | Query::Cached(_) => return query.clone(),
+            Query::Values(rows) => Query::Values(rows.iter().map(|row| self.all(row)).collect()),
+            Query::Alias { input, name, columns } => {
+                Query::Alias { input: self.query(input), name: name.clone(), columns: columns.clone() }
+            }
+            Query::Unnest { input, list, ordinality, name, columns } => Query::Unnest {
+                input: input.as_ref().map(|input| self.query(input)),
+                list: self.expr(list),
+                ordinality: *ordinality,
+                name: name.clone(),
+                columns: columns.clone(),
+            },
+            Query::Select(select) => Query::Select(Box::new(self.select(select))),
+        });
+        self.queries.insert(Arc::as_ptr(query), copy.clone());
+        copy
+    }
+
+    fn select(&mut self, select: &Select) -> Select {
+        let items = select.items.iter().map(|item| match item {
+            Item::Expr { expr, alias } => Item::Expr { expr: self.expr(expr), alias: alias.clone() },
+            Item::Star { .. } => item.clone(),
+        });
+        Select {
+            items: items.collect(),
+            from: select.from.as_ref().map(|from| self.query(from)),
+            filter: self.optional(&select.filter),
+            group_by: match &select.group_by {
+                GroupBy::None => GroupBy::None,
+                GroupBy::All => GroupBy::All,
+                GroupBy::Keys(keys) => GroupBy::Keys(self.all(keys)),
+            },
+            having: self.optional(&select.having),
+            distinct: select.distinct,
+            order_by: self.keys(&select.order_by),
+            limit: self.optional(&select.limit),
+            offset: self.optional(&select.offset),
+        }
+    }
+
+    fn expr(&mut self, expr: &Expr) -> Expr {
+        let (address, place) = (Arc::as_ptr(&expr.kind), expr.place.clone());
+        if let Some(copy) = self.exprs.get(&address) {
+            return Expr { kind: copy.clone(), place };
+        }
+        let kind = Arc::new(match &*expr.kind {
+            ExprKind::Parameter { number, value: None } => {
+                self.highest = self.highest.max(number.get());
+                ExprKind::Parameter { number: *number, value: self.values.get(number.get() - 1).cloned() }
+            }
+            ExprKind::Parameter { .. }
+            | ExprKind::Column { .. }
+            | ExprKind::Ordinal(_)
+            | ExprKind::Literal(_)
+            | ExprKind::Star => return expr.clone(),
+            ExprKind::Call(call) => ExprKind::Call(Call {
+                name: call.name.clone(),
+                arguments: self.all(&call.arguments),
+                distinct: call.distinct,
+                filter: self.optional(&call.filter),
+                order_by: self.keys(&call.order_by),
+                within_group: self.keys(&call.within_group),
+            }),
+            ExprKind::Lambda { parameters, body } => {
+                ExprKind::Lambda { parameters: parameters.clone(), body: self.expr(body) }
+            }
+            ExprKind::Case { arms, otherwise } => ExprKind::Case {
+                arms: arms.iter().map(|(when, then)| (self.expr(when), self.expr(then))).collect(),
+                otherwise: self.optional(otherwise),
+            },
+            ExprKind::Cast { expr, to, lenient } => {
+                ExprKind::Cast { expr: self.expr(expr), to: to.clone(), lenient: *lenient }
+            }
+            ExprKind::Subquery(query) => ExprKind::Subquery(self.query(query)),
+            ExprKind::Grouped { expr, filter, order_by } => ExprKind::Grouped {
+                expr: self.expr(expr),
+                filter: self.optional(filter),
+                order_by: self.keys(order_by),
+            },
+        });
+        self.exprs.insert(address, kind.clone());
+        Expr { kind, place }
+    }
+
+    fn all(&mut self, exprs: &[Expr]) -> Vec<Expr> {
+        exprs.iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    fn optional(&mut self, expr: &Option<Expr>) -> Option<Expr> {
+        expr.as_ref().map(|expr| self.expr(expr))
+    }
+
+    fn keys(&mut self, keys: &[SortKey]) -> Vec<SortKey> {
+        keys.iter().map(|key| SortKey { expr: self.expr(&key.expr), ..*key }).collect()
+    }
+}
