@@ -43,7 +43,10 @@ impl Catalog for Tables {
 const OPTIMISED: Options = Options { rewrite: true, fuse: true };
 
 fn parse(sql: &str) -> Arc<Query> {
-    segfuse_sql::Script::new(sql).unwrap().next().unwrap().unwrap().query
+    match segfuse_sql::Script::new(sql).unwrap().next().unwrap().unwrap().body {
+        segfuse_sql::Body::Query(query) => query,
+        other => panic!("not a query: {other:?}"),
+    }
 }
 
 fn try_plan(sql: &str, options: Options) -> Result<Plan> {
