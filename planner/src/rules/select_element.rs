@@ -7,8 +7,10 @@ use crate::lower::{Call, Lowered};
 pub fn rewrite(exprs: &mut Exprs, id: ExprId) -> Option<ExprId> {
     let ("list_extract", &[sorted, position]) = exprs.call(id)? else { return None };
     let ("list_sort", [list, words @ ..]) = exprs.call(sorted)? else { return None };
-    // Inside a lambda, many positions may be read from one sort.
-    let arguments = (exprs[id].facts.lambdas == 0).then(|| [&[*list, position], words].concat())?;
+    // Inside a lambda, or after an unnest, many positions may be read from one sort.
+    let (of_list, of_position) = (exprs[*list].facts, exprs[position].facts);
+    let is_read_often = exprs[id].facts.lambdas != 0 || (of_position.reads_rows && of_position.origin > of_list.origin);
+    let arguments = (!is_read_often).then(|| [&[*list, position], words].concat())?;
     Some(exprs.like(id, Kind::Call(Named { name: "select_element", definition: expand }), arguments))
 }
 

@@ -92,6 +92,12 @@ fn a_list_searched_inside_a_lambda_is_sorted_once() {
 }
 
 #[test]
+fn a_sorted_list_read_after_an_unnest_is_sorted_once() {
+    let plan = plan("SELECT list_sort(xs)[n] FROM t, unnest(ns) AS u(n)");
+    assert_eq!((stages(&plan).len(), count(&plan, stores_elements)), (1, 1));
+}
+
+#[test]
 fn a_cte_used_twice_runs_once() {
     let sql =
         "WITH m AS (SELECT median(v) AS m FROM t GROUP BY k) SELECT count(*) FROM m WHERE m > (SELECT avg(m) FROM m)";
