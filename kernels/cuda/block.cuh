@@ -73,6 +73,18 @@ template <int THREADS> class Crew {
   }
 };
 
+// One thread's part of a batch: `load(k, position, inside)` for BATCH positions STRIDE apart, then `use(k, position)`.
+// `left` positions remain from `first` on; if the batch `is_whole`, none is checked.
+template <int BATCH, int STRIDE, class Index, class Load, class Use>
+INLINE void take_batch(Index first, int left, bool is_whole, Load load, Use use) {
+  if (is_whole) {
+    UNROLL for (int k = 0; k < BATCH; ++k) load(k, first + k * STRIDE, true);
+  } else {
+    UNROLL for (int k = 0; k < BATCH; ++k) load(k, first + k * STRIDE, k * STRIDE < left);
+  }
+  UNROLL for (int k = 0; k < BATCH; ++k) use(k, first + k * STRIDE);
+}
+
 // The bin of a histogram that holds a rank.
 template <class Index> struct Bin {
   int index;

@@ -82,9 +82,8 @@ class Grid {
   template <class Load, class Use> INLINE void for_each_batch(i64 len, Load load, Use use) const {
     constexpr int STEP = BLOCK * BATCH;
     NO_UNROLL for (i64 first = i64(block) * STEP; first < len; first += i64(blocks) * STEP) {
-      const int left = lesser<i64>(len - first, STEP) - crew.rank();
-      UNROLL for (int k = 0; k < BATCH; ++k) load(k, first + crew.rank() + k * BLOCK, k * BLOCK < left);
-      UNROLL for (int k = 0; k < BATCH; ++k) use(k, first + crew.rank() + k * BLOCK);
+      const int left = lesser<i64>(len - first, STEP);
+      take_batch<BATCH, BLOCK>(first + crew.rank(), left - crew.rank(), left == STEP, load, use);
     }
   }
 

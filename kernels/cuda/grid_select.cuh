@@ -11,7 +11,8 @@ template <class T, class Element> class GridRanking {
   static constexpr int CANDIDATES = (GRID_SCRATCH_BYTES - 4 * BINS - 64) / sizeof(K);
 
   struct Scratch {
-    u32 histogram[BINS];
+    // Dropped elements go to one more bin, which is cheaper than a branch.
+    u32 histogram[BINS + 1];
     K candidates[CANDIDATES];
     Bin<i64> found;
     u32 collected;
@@ -69,7 +70,7 @@ template <class T, class Element> class GridRanking {
     clear_histogram(team);
     for_each_key(team, [&](bool keep, K key) {
       const K clamped = lesser(greater(key, sampled.low), sampled.high);
-      if (keep) atomicAdd(scratch().histogram + ((clamped - sampled.low) >> shift), 1);
+      atomicAdd(scratch().histogram + (keep ? int((clamped - sampled.low) >> shift) : BINS), 1);
     });
     __syncthreads();
     team.merge_histogram(scratch().histogram, counts);
@@ -92,7 +93,7 @@ template <class T, class Element> class GridRanking {
         above.add(keep && key > window.high, key);
         if (!keep || !window.holds(key)) return false;
         inside.first.add(true, key), inside.second.add(true, key);
-        atomicAdd(scratch().histogram + ((key - window.low) >> shift), 1);
+        atomicAdd(scratch().histogram + int((key - window.low) >> shift), 1);
         return true;
       };
       if (team.crew.is_leader()) scratch().collected = 0;

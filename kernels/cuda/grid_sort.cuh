@@ -20,6 +20,8 @@ template <class K, bool POSITIONS> struct SortBuffer {
   INLINE SortBuffer(Grid& team) : keys(team.allocate<K>()), positions(POSITIONS ? team.allocate<i64>() : nullptr) {}
 };
 
+// One block's part in a pass over one byte. Counting and moving are out of line and take plain values, so that
+// each has all the registers to itself.
 template <class K, bool POSITIONS> class RadixPass {
   using Buffer = SortBuffer<K, POSITIONS>;
   using Widest = Choose<POSITIONS, i64, K>;
@@ -29,117 +31,128 @@ template <class K, bool POSITIONS> class RadixPass {
   struct Scratch {
     Widest staged[TILE];
     // How many of the tile's keys each warp has of each digit; then where they start in the tile.
-    u16 of_warp[WARPS][RADIX];
-    // Added to a key's slot in the tile, gives its place in the output.
-    i64 displacement[RADIX];
-    u32 histogram[RADIX];
+    alignas(16) u16 of_warp[WARPS][RADIX];
+    // The place in the output of the block's next key with each digit.
+    i64 next_place[RADIX];
+    // Where the tile's first key would go if it had each digit.
+    K* targets[RADIX];
   };
 
-  Grid& team;
-  Scratch& scratch = GridScratch::as<Scratch>();
-  const int shift, rank = team.crew.rank();
+  static INLINE Scratch& scratch() { return GridScratch::as<Scratch>(); }
+  static INLINE u32 digit(K key, int shift) { return u8(key >> shift); }
 
-  INLINE int digit(K key) const { return key >> shift & (RADIX - 1); }
-
-  // Thread `d` gets the place of this block's first key with digit `d`.
-  INLINE i64 first_places(const K* keys, i64 begin, i64 end) {
-    if (rank < RADIX) scratch.histogram[rank] = 0;
+  static OUT_OF_LINE void count_digits(const K* keys, i64 count, int shift, u64* counts) {
+    __builtin_assume(__isGlobal(keys));
+    u32* histogram = reinterpret_cast<u32*>(scratch().staged);
+    if (threadIdx.x < RADIX) histogram[threadIdx.x] = 0;
     __syncthreads();
-    for (i64 first = begin + rank; first < end; first += TILE) {
-      K batch[ITEMS];
-      UNROLL for (int k = 0; k < ITEMS; ++k) batch[k] = first + k * BLOCK < end ? keys[first + k * BLOCK] : 0;
-      UNROLL for (int k = 0; k < ITEMS; ++k)
-        if (first + k * BLOCK < end) atomicAdd(scratch.histogram + digit(batch[k]), 1);
+    NO_UNROLL for (; count > 0; keys += TILE, count -= TILE) {
+      const int len = lesser<i64>(count, TILE);
+      u32 digits[ITEMS];
+      take_batch<ITEMS, BLOCK>(
+          int(threadIdx.x), len - threadIdx.x, len == TILE,
+          [&](int k, int i, bool inside) { digits[k] = inside ? digit(keys[i], shift) : RADIX; },
+          [&](int k, int) { atomicAdd(histogram + digits[k], 1); });
     }
     __syncthreads();
-    if (rank < RADIX) team.workspaces[team.block].digit_counts[rank] = scratch.histogram[rank];
-    team.sync();
+    if (threadIdx.x < RADIX) counts[threadIdx.x] = histogram[threadIdx.x];
+  }
+
+  static INLINE void place_digits(Grid& team) {
     i64 in_earlier_blocks = 0, in_all = 0;
-    if (rank < RADIX) {
-      _Pragma("unroll 8") for (int other = 0; other < team.blocks; ++other) {
+    if (threadIdx.x < RADIX) {
+      _Pragma("unroll 16") for (int other = 0; other < team.blocks; ++other) {
         if (other == team.block) in_earlier_blocks = in_all;
-        in_all += team.workspaces[other].digit_counts[rank];
+        in_all += team.workspaces[other].digit_counts[threadIdx.x];
       }
     }
-    return team.crew.prefix_of_threads(Count<i64>{in_all}).before.count + in_earlier_blocks;
+    const i64 with_lesser_digits = team.crew.prefix_of_threads(Count<i64>{in_all}).before.count;
+    if (threadIdx.x < RADIX) scratch().next_place[threadIdx.x] = with_lesser_digits + in_earlier_blocks;
+    __syncthreads();
   }
 
-  // How many keys with the same digit this warp has met before each of its own.
-  INLINE void rank_in_warp(const K (&keys)[ITEMS], int (&slots)[ITEMS]) {
-    u16* counts = scratch.of_warp[team.crew.warp()];
-    UNROLL for (int i = 0; i < RADIX / 32; ++i) counts[Warp::lane() * (RADIX / 32) + i] = 0;
+  // How many keys with the same digit this warp has met before this lane's.
+  static INLINE u32 rank_in_warp(u32 own, u16* counts) {
+    u32 others = 0;
+    UNROLL for (int bit = 0; bit < 8; ++bit) {
+      const i32 spread = i32(own << (31 - bit)) >> 31;
+      others |= Warp::ballot(spread) ^ spread;
+    }
+    const u32 rank = counts[own] + Warp::count_before(~others);
     Warp::sync();
-    UNROLL for (int k = 0; k < ITEMS; ++k) {
-      const int own = digit(keys[k]);
-      u32 peers = GREATEST<u32>;
-      UNROLL for (int bit = 1; bit < RADIX; bit *= 2) {
-        const u32 votes = Warp::ballot(own & bit);
-        peers &= own & bit ? votes : ~votes;
-      }
-      const int earlier = counts[own], ahead = Warp::count_before(peers);
-      Warp::sync();
-      if (ahead == 0) counts[own] = earlier + __popc(peers);
-      Warp::sync();
-      slots[k] = earlier + ahead;
-    }
+    if (~others >> Warp::lane() == 1) counts[own] = rank + 1;
+    Warp::sync();
+    return rank;
   }
 
-  // Moves `len` keys. Those past it stand in as the greatest key, and so take the tile's last slots.
-  INLINE void move_tile(Buffer from, Buffer to, i64 first, int len, i64& next_place) {
-    const int mine = team.crew.warp() * 32 * ITEMS + Warp::lane();
-    K keys[ITEMS];
-    int slots[ITEMS];
-    UNROLL for (int k = 0; k < ITEMS; ++k) keys[k] = mine + k * 32 < len ? from.keys[first + mine + k * 32] : GREATEST<K>;
-    rank_in_warp(keys, slots);
-    __syncthreads();
-
+  // Turns the warps' counts into their first slots in the tile, and reserves the tile's places in `keys`.
+  static INLINE void reserve(Crew<BLOCK>& crew, K* keys) {
+    const u32 own = threadIdx.x;
     Count<int> of_digit;
-    if (rank < RADIX) {
-      UNROLL for (int warp = 0; warp < WARPS; ++warp) of_digit.count += scratch.of_warp[warp][rank];
-    }
-    int start = team.crew.prefix_of_threads(of_digit).before.count;
-    if (rank < RADIX) {
-      scratch.displacement[rank] = next_place - start;
-      next_place += of_digit.count;
-      UNROLL for (int warp = 0; warp < WARPS; ++warp) {
-        const int count = scratch.of_warp[warp][rank];
-        scratch.of_warp[warp][rank] = start;
-        start += count;
-      }
-    }
-    __syncthreads();
-
-    K* staged_keys = reinterpret_cast<K*>(scratch.staged);
-    UNROLL for (int k = 0; k < ITEMS; ++k) {
-      slots[k] += scratch.of_warp[team.crew.warp()][digit(keys[k])];
-      staged_keys[slots[k]] = keys[k];
-    }
-    __syncthreads();
-    const auto place = [&](int k) { return scratch.displacement[digit(keys[k])] + rank + k * BLOCK; };
-    UNROLL for (int k = 0; k < ITEMS; ++k) {
-      keys[k] = staged_keys[rank + k * BLOCK];
-      if (rank + k * BLOCK < len) to.keys[place(k)] = keys[k];
-    }
-    if constexpr (POSITIONS) {
-      __syncthreads();
-      UNROLL for (int k = 0; k < ITEMS; ++k)
-        if (mine + k * 32 < len) scratch.staged[slots[k]] = from.positions[first + mine + k * 32];
-      __syncthreads();
-      UNROLL for (int k = 0; k < ITEMS; ++k)
-        if (rank + k * BLOCK < len) to.positions[place(k)] = scratch.staged[rank + k * BLOCK];
+    if (own < RADIX) UNROLL for (int warp = 0; warp < WARPS; ++warp) of_digit.count += scratch().of_warp[warp][own];
+    int start = crew.prefix_of_threads(of_digit).before.count;
+    if (own >= RADIX) return;
+    scratch().targets[own] = keys + scratch().next_place[own] - start;
+    scratch().next_place[own] += of_digit.count;
+    UNROLL for (int warp = 0; warp < WARPS; ++warp) {
+      const int count = scratch().of_warp[warp][own];
+      scratch().of_warp[warp][own] = start;
+      start += count;
     }
   }
 
-  INLINE RadixPass(Grid& team, int shift) : team(team), shift(shift) {}
+  // Keys past the end stand in as the greatest key, and so take the last tile's last slots.
+  static OUT_OF_LINE void move(const K* from_keys, const i64* from_positions, i64 count, int shift, Buffer to) {
+    __builtin_assume(__isGlobal(from_keys));
+    Crew<BLOCK> crew;
+    K* staged_keys = reinterpret_cast<K*>(scratch().staged);
+    u16* counts = scratch().of_warp[crew.warp()];
+    const int first = crew.warp() * 32 * ITEMS + Warp::lane(), rank = crew.rank();
+    NO_UNROLL for (; count > 0; from_keys += TILE, from_positions += POSITIONS ? TILE : 0, count -= TILE) {
+      const int len = lesser<i64>(count, TILE);
+      K keys[ITEMS];
+      // Two to a register.
+      u32 slots[ITEMS / 2] = {};
+      const auto slot = [&](int k) { return u16(slots[k / 2] >> k % 2 * 16); };
+      reinterpret_cast<u128*>(counts)[Warp::lane()] = 0;
+      Warp::sync();
+      take_batch<ITEMS, 32>(
+          first, len - first, len == TILE, [&](int k, int i, bool inside) { keys[k] = inside ? from_keys[i] : GREATEST<K>; },
+          [&](int k, int) { slots[k / 2] += rank_in_warp(digit(keys[k], shift), counts) << k % 2 * 16; });
+      __syncthreads();
+      reserve(crew, to.keys);
+      __syncthreads();
+      UNROLL for (int k = 0; k < ITEMS; ++k) {
+        slots[k / 2] += u32(counts[digit(keys[k], shift)]) << k % 2 * 16;
+        staged_keys[slot(k)] = keys[k];
+      }
+      __syncthreads();
+      const auto target = [&](int k) { return scratch().targets[digit(keys[k], shift)] + rank + k * BLOCK; };
+      UNROLL for (int k = 0; k < ITEMS; ++k) {
+        keys[k] = staged_keys[rank + k * BLOCK];
+        K* place = target(k);
+        __builtin_assume(__isGlobal(place));
+        if (k * BLOCK < len - rank) *place = keys[k];
+      }
+      if constexpr (POSITIONS) {
+        __syncthreads();
+        UNROLL for (int k = 0; k < ITEMS; ++k)
+          if (k * 32 < len - first) scratch().staged[slot(k)] = from_positions[first + k * 32];
+        __syncthreads();
+        UNROLL for (int k = 0; k < ITEMS; ++k)
+          if (k * BLOCK < len - rank) to.positions[target(k) - to.keys] = scratch().staged[rank + k * BLOCK];
+      }
+    }
+  }
 
  public:
-  static OUT_OF_LINE void run(Grid& team, int shift, Buffer from, Buffer to, i64 count) {
-    RadixPass pass(team, shift);
+  static INLINE void run(Grid& team, int shift, Buffer from, Buffer to, i64 count) {
     const i64 stretch = divide_up<i64>(count, team.blocks * 32) * 32;
-    const i64 begin = stretch * team.block, end = lesser(count, begin + stretch);
-    i64 next_place = pass.first_places(from.keys, begin, end);
-    NO_UNROLL for (i64 first = begin; first < end; first += TILE)
-      pass.move_tile(from, to, first, lesser<i64>(TILE, end - first), next_place);
+    const i64 begin = stretch * team.block, own = lesser(count - begin, stretch);
+    count_digits(from.keys + begin, own, shift, team.workspaces[team.block].digit_counts);
+    team.sync();
+    place_digits(team);
+    move(from.keys + begin, POSITIONS ? from.positions + begin : nullptr, own, shift, to);
     team.sync();
   }
 };

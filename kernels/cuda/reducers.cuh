@@ -69,8 +69,7 @@ template <class T> struct Min {
 };
 
 template <class T> struct Max {
-  // For floats, the key of minus infinity.
-  Key<T> key = Key<T>(is_same<T, f32> ? 0x007fffff : is_same<T, f64> ? 0x000fffffffffffff : 0);
+  Key<T> key = 0;
 
   INLINE void add(bool keep, T value) { key = keep ? greater(key, to_key(value)) : key; }
   INLINE void merge(Max other) { key = greater(key, other.key); }

@@ -12,10 +12,12 @@ INLINE void walk_stretch(const Team& team, typename Team::Index len, Element ele
   const Index stretch = divide_up<Index>(len, team.warps() * WIDTH) * WIDTH;
   const Index end = lesser<Index>(len, stretch * (team.warp() + 1));
   NO_UNROLL for (Index first = stretch * team.warp(); first < end; first += WIDTH * BATCH) {
-    const Index mine = first + Team::Lanes::lane();
-    decltype(element(mine, true)) batch[BATCH];
-    UNROLL for (int k = 0; k < BATCH; ++k) batch[k] = element(mine + k * WIDTH, mine + k * WIDTH < end);
-    UNROLL for (int k = 0; k < BATCH; ++k) visit(mine + k * WIDTH, mine + k * WIDTH < end, batch[k]);
+    const int left = lesser<Index>(end - first, WIDTH * BATCH), lane = Team::Lanes::lane();
+    decltype(element(first, true)) batch[BATCH];
+    take_batch<BATCH, WIDTH>(
+        first + lane, left - lane, WIDTH > 1 && left == WIDTH * BATCH,
+        [&](int k, Index i, bool inside) { batch[k] = element(i, inside); },
+        [&](int k, Index i) { visit(i, k * WIDTH < left - lane, batch[k]); });
   }
 }
 

@@ -25,7 +25,7 @@ template <int THREADS_, int ITEMS_> class Tile : public Crew<THREADS_> {
   // Elements that a thread takes between two looks at the length.
   static constexpr int BATCH = lesser(ITEMS, LOADS_IN_FLIGHT), STEP = THREADS * BATCH;
 
-  static INLINE int team() { return threadIdx.x / THREADS; }
+  static INLINE int team() { return TEAMS == 1 ? 0 : threadIdx.x / THREADS; }
 
   // Starts a segment. All teams of the block share `block_arena`.
   INLINE void begin(char* block_arena) { arena = block_arena; }
@@ -41,8 +41,8 @@ template <int THREADS_, int ITEMS_> class Tile : public Crew<THREADS_> {
   template <class Load, class Use> INLINE void for_each_batch(int len, Load load, Use use) const {
     NO_UNROLL for (int first = 0; first < len; first += STEP) {
       const int mine = first + this->rank();
-      UNROLL for (int k = 0; k < BATCH; ++k) load(k, mine + k * THREADS, k * THREADS < len - mine);
-      UNROLL for (int k = 0; k < BATCH; ++k) use(k, mine + k * THREADS);
+      // Threads that each have a list of their own would diverge over the two paths.
+      take_batch<BATCH, THREADS>(mine, len - mine, THREADS > 1 && len - first >= STEP, load, use);
     }
   }
 

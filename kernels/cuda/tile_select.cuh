@@ -8,6 +8,7 @@ template <class K, int THREADS, int ITEMS> class TileSearch {
   using Team = Tile<THREADS, ITEMS>;
   static constexpr int BINS = select_bins(Team::CAPACITY), CANDIDATES = select_candidates(Team::CAPACITY);
   static constexpr int BINS_PER_THREAD = BINS / THREADS;
+  static_assert(ITEMS <= 32, "a thread marks its keys in one word");
 
   struct alignas(16) Keys {
     static constexpr int COUNT = 16 / sizeof(K);
@@ -15,7 +16,8 @@ template <class K, int THREADS, int ITEMS> class TileSearch {
   };
 
   struct alignas(16) Scratch {
-    int histogram[BINS];
+    // Keys outside the window go to one more bin, which is cheaper than a branch.
+    int histogram[BINS + 4];
     Keys candidates[CANDIDATES / Keys::COUNT + 1];
     Bin<int> found;
     int collected;
@@ -43,7 +45,7 @@ template <class K, int THREADS, int ITEMS> class TileSearch {
   INLINE Bin<int> find(Window<K, BINS> window, int rank) {
     const int shift = window.shift();
     for_each_key([&](K key) {
-      if (window.holds(key)) atomicAdd(scratch.histogram + int((key - window.low) >> shift), 1);
+      atomicAdd(scratch.histogram + (window.holds(key) ? int((key - window.low) >> shift) : BINS), 1);
     });
     crew.sync();
     int counts[BINS_PER_THREAD];
@@ -63,9 +65,14 @@ template <class K, int THREADS, int ITEMS> class TileSearch {
   // The keys of `rank` and the next among the `inside` few that the window holds.
   INLINE Selected<K> rank_candidates(Window<K, BINS> window, int rank, int inside) {
     K* candidates = scratch.candidates[0].each;
-    for_each_key([&](K key) {
-      if (window.holds(key)) candidates[atomicAdd(&scratch.collected, 1)] = key;
-    });
+    // Marks the few hits first, so that the loop over all keys has no branch.
+    u32 hits = 0;
+    int met = 0;
+    for_each_key([&](K key) { hits = 2 * hits + window.holds(key), ++met; });
+    NO_UNROLL for (; hits != 0; hits &= hits - 1) {
+      const u32 k = met - __ffs(hits);
+      candidates[atomicAdd(&scratch.collected, 1)] = keys[crew.rank() + k / Keys::COUNT * THREADS].each[k % Keys::COUNT];
+    }
     if (crew.rank() < Keys::COUNT) candidates[inside + crew.rank()] = GREATEST<K>;
     crew.sync();
     Both<Max<K>, Max<K>> best;
@@ -118,6 +125,9 @@ template <class T, int THREADS, int ITEMS> class TileRanking {
   using Team = Tile<THREADS, ITEMS>;
   using K = Key<T>;
 
+  // Adding one wraps a dropped key to zero, where the maximum ignores it without a test.
+  static constexpr K SKEW = USES_GREATEST_KEY<T> ? 0 : 1;
+
   K* keys;
   int stored;
   K low, high;
@@ -135,11 +145,12 @@ template <class T, int THREADS, int ITEMS> class TileRanking {
         [&](int k, int i, bool inside) {
           const Kept<T> item = element(i, inside);
           batch[k] = item.keep ? to_key(item.value) : GREATEST<K>;
-          seen.first.add(item.keep), seen.second.first.add(true, batch[k]), seen.second.second.add(item.keep, batch[k]);
+          seen.first.add(item.keep), seen.second.first.add(true, batch[k]);
+          seen.second.second.add(SKEW == 1 || item.keep, batch[k] + SKEW);
         },
         [&](int k, int i) { keys[i] = batch[k]; });
     seen = team.merge_all(seen);
-    count = seen.first.count, low = seen.second.first.key, high = seen.second.second.key;
+    count = seen.first.count, low = seen.second.first.key, high = seen.second.second.key - SKEW;
   }
 
   INLINE Selected<T> select(Team&, i64 rank) const {

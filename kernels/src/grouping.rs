@@ -1,7 +1,7 @@
 //! Emits the glue of `partition.cuh` and `aggregate.cuh`. Their stages have one key, a dense `U32` id that is never
 //! NULL, and their outputs are numbered without it.
 
-use segfuse_ir::{Nullable, Reducer, Reduction, Stage, Value};
+use segfuse_ir::{Nullable, Program, Reducer, Reduction, Stage, Value};
 
 use crate::expression::Writer;
 use crate::source::{Argument, Code, Field, Module, Target, entry_point};
@@ -59,10 +59,7 @@ pub fn aggregate_module(stage: &Stage, id: Value, reductions: &[Reduction]) -> M
     let name = |number: usize| format!("state{number}");
     let fields: Vec<_> =
         reductions.iter().enumerate().map(|(number, r)| (writer.accumulator(r, "i64"), name(number))).collect();
-    let bytes = struct_bytes(reductions.iter().map(|reduction| {
-        let result = reduction.reducer.result(stage.program[reduction.value].ty).bytes().max(4);
-        (if matches!(reduction.reducer, Reducer::CoMoment(_)) { 6 * result } else { result }, result)
-    }));
+    let bytes = state_bytes(&stage.program, reductions);
 
     writer.code.line("");
     writer.code.accumulators("States", &fields);
@@ -97,6 +94,14 @@ pub fn aggregate_module(stage: &Stage, id: Value, reductions: &[Reduction]) -> M
             ["clear_states", "accumulate", "write_results"],
         )
     }
+}
+
+/// The size of one group's accumulators.
+pub fn state_bytes(program: &Program, reductions: &[Reduction]) -> usize {
+    struct_bytes(reductions.iter().map(|reduction| {
+        let result = reduction.reducer.result(program[reduction.value].ty).bytes().max(4);
+        (if matches!(reduction.reducer, Reducer::CoMoment(_)) { 6 * result } else { result }, result)
+    }))
 }
 
 impl Writer<'_> {

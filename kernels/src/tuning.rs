@@ -77,8 +77,9 @@ pub(crate) const STATIC_SHARED_BYTES: usize = 24 * 1024;
 /// Threads in a block of the kernels that have no teams.
 pub const PLAIN_BLOCK: usize = 256;
 
-/// Packed keys are used as ids while there are at most this many possible ones for each row; sparser keys are hashed.
-pub const DENSE_IDS_PER_ROW: u64 = 4;
+/// Packed keys are used as ids while the counters or states of all possible ids take at most this many bytes for each
+/// row, which is about what hashing takes. Sparser keys are hashed.
+pub const DENSE_BYTES_PER_ROW: u64 = 32;
 
 /// So few possible ids cost less than hashing, however few the rows.
 pub const ALWAYS_DENSE_IDS: u64 = 1 << 16;

@@ -6,10 +6,11 @@
 use std::borrow::Cow;
 
 use segfuse_ir::{
-    Binary, Builder, ColumnType, Error, ErrorKind, Nullable, Op, Part, Program, Result, Scalar, Stage, Type, Unary,
+    Binary, Builder, ColumnType, Error, ErrorKind, Nullable, Op, Part, Program, Result, Scalar, Sink, Stage, Type,
+    Unary,
 };
-use segfuse_kernels::Utility;
-use segfuse_kernels::tuning::{ALWAYS_DENSE_IDS, DENSE_IDS_PER_ROW};
+use segfuse_kernels::tuning::{ALWAYS_DENSE_IDS, DENSE_BYTES_PER_ROW};
+use segfuse_kernels::{Utility, state_bytes};
 
 use super::bounds::Bounds;
 use super::gather::Positions;
@@ -73,7 +74,12 @@ impl Run<'_> {
         bindings: &Bindings,
         input: &'a DeviceTable,
     ) -> Result<(IdProgram, GroupIds<'a>)> {
-        let most_ids = ALWAYS_DENSE_IDS.max(DENSE_IDS_PER_ROW * input.rows as u64).min(MAX_IDS);
+        let bytes_per_id = match &stage.sink {
+            Sink::HashAggregate { reductions, .. } => state_bytes(&stage.program, reductions),
+            _ => size_of::<u64>(),
+        };
+        let most_ids =
+            (DENSE_BYTES_PER_ROW * input.rows as u64 / bytes_per_id.max(8) as u64).clamp(ALWAYS_DENSE_IDS, MAX_IDS);
         if keys.iter().all(|key| !stage.program[key.value].ty.is_float()) {
             let bounds = self.key_bounds(stage, keys, bindings, input)?;
             let digits: Vec<_> =

@@ -56,7 +56,8 @@ pub(super) struct Ordering<'a> {
 
 impl Ordering<'_> {
     /// The value of the one column of a table that is sorted by itself, and whether descending. Its values can be
-    /// sorted in place of positions, which moves a third of the bytes and needs no gather.
+    /// sorted in place of positions, which moves a third of the bytes and needs no gather. Equal rows cannot be told apart,
+    /// but for the sign of a zero.
     fn lone_column(self) -> Option<(Value, bool)> {
         let (program, &[key], &[column], false) = (&self.stage.program, self.keys, self.columns, self.is_limited)
         else {
