@@ -62,11 +62,6 @@ impl Shell {
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.env(PLAY_THE_COMMAND, "1").current_dir(&self.0).args(arguments);
-        // NVRTC may lie in `.venv`, which is looked for in the working directory.
-        command.env(
-            "VIRTUAL_ENV",
-            std::env::var_os("VIRTUAL_ENV").unwrap_or(std::path::absolute(".venv").unwrap().into()),
-        );
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

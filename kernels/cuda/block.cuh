@@ -84,28 +84,3 @@ INLINE void take_batch(Index first, int left, bool is_whole, Load load, Use use)
   }
   UNROLL for (int k = 0; k < BATCH; ++k) use(k, first + k * STRIDE);
 }
-
-// The bin of a histogram that holds a rank.
-template <class Index> struct Bin {
-  int index;
-  Index before, count;
-};
-
-// Finds the bin that holds `rank`, where each thread has the counts of PER_THREAD neighbouring bins.
-// `found` is in shared memory; the caller has synchronised since it was last read.
-template <int THREADS, int PER_THREAD, class Index>
-INLINE Bin<Index> find_bin(Crew<THREADS>& crew, const Index (&counts)[PER_THREAD], Index rank, Bin<Index>& found) {
-  Count<Index> mine;
-  UNROLL for (Index count : counts) mine.count += count;
-  Index before = crew.prefix_of_threads(mine).before.count;
-  if (before <= rank && rank < before + mine.count) {
-    Bin<Index> bin{};
-    UNROLL for (int i = 0; i < PER_THREAD; ++i) {
-      if (before <= rank) bin = {crew.rank() * PER_THREAD + i, before, counts[i]};
-      before += counts[i];
-    }
-    found = bin;
-  }
-  crew.sync();
-  return found;
-}

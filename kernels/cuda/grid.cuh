@@ -1,7 +1,7 @@
 // The grid layer: a team of one or more whole blocks, for a segment of any length. Each phase streams the segment
 // from memory. The kernel is launched cooperatively, so that all blocks run at once and can wait for each other.
 #pragma once
-#include "block.cuh"
+#include "histogram.cuh"
 #include "tuning.cuh"
 
 constexpr int RADIX = 256;
@@ -29,6 +29,8 @@ struct GridScratch {
     return *reinterpret_cast<T*>(shared<GridScratch>().bytes);
   }
 };
+
+using GridHistogram = Histogram<i64, GRID_SELECT_BINS / GRID_BLOCK>;
 
 class Grid {
   u64* arrivals;
@@ -104,13 +106,9 @@ class Grid {
     return prefix;
   }
 
-  // Adds up every block's histogram, which is in shared memory and complete. Each thread gets neighbouring bins.
-  template <int PER_THREAD> INLINE void merge_histogram(const u32* own, i64 (&counts)[PER_THREAD]) {
-    static_assert(PER_THREAD * BLOCK == GRID_SELECT_BINS);
-    if (blocks == 1) {
-      UNROLL for (int i = 0; i < PER_THREAD; ++i) counts[i] = own[crew.rank() * PER_THREAD + i];
-      return;
-    }
+  // Adds up every block's histogram, which is in shared memory and complete.
+  INLINE void merge_histogram(const u32* own, GridHistogram& histogram) {
+    if (blocks == 1) return histogram.read(crew, own);
     const auto clear = [&](int turn) {
       for (int bin = block * BLOCK + crew.rank(); bin < GRID_SELECT_BINS; bin += blocks * BLOCK)
         workspaces->histograms[turn % 3][bin] = 0;
@@ -121,7 +119,7 @@ class Grid {
     for (int bin = crew.rank(); bin < GRID_SELECT_BINS; bin += BLOCK)
       if (own[bin] != 0) atomicAdd(merged + bin, own[bin]);
     sync();
-    UNROLL for (int i = 0; i < PER_THREAD; ++i) counts[i] = merged[crew.rank() * PER_THREAD + i];
+    histogram.read(crew, merged);
   }
 
  private:

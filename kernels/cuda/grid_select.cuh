@@ -11,7 +11,6 @@ template <class T, class Element> class GridRanking {
   static constexpr int CANDIDATES = (GRID_SCRATCH_BYTES - 4 * BINS - 64) / sizeof(K);
 
   struct Scratch {
-    // Dropped elements go to one more bin, which is cheaper than a branch.
     u32 histogram[BINS + 1];
     K candidates[CANDIDATES];
     Bin<i64> found;
@@ -20,9 +19,8 @@ template <class T, class Element> class GridRanking {
 
   Element element;
   i64 len;
-  Window<K, BINS> sampled;
-  // The first histogram, whose end bins also take the keys outside `sampled`.
-  i64 counts[BINS_PER_THREAD];
+  SampledBins<T, BINS> sampled;
+  GridHistogram first;
 
   static INLINE Scratch& scratch() { return GridScratch::as<Scratch>(); }
 
@@ -45,44 +43,21 @@ template <class T, class Element> class GridRanking {
     __syncthreads();
   }
 
-  INLINE Window<K, BINS> sample(Grid& team) const {
-    Extremes<K> extremes;
-    const i64 i = len * team.crew.rank() / Grid::BLOCK;
-    const Kept<T> item = element(i, i < len);
-    extremes.first.add(item.keep, to_key(item.value)), extremes.second.add(item.keep, to_key(item.value));
-    extremes = team.crew.merge_all(extremes);
-    if (extremes.first.key > extremes.second.key) return {0, GREATEST<K>};
-    return {extremes.first.key, extremes.second.key};
-  }
-
-  INLINE Window<K, BINS> first_window(int bin) const {
-    Window<K, BINS> window = sampled.bin(bin);
-    if (window.high == sampled.high) window.high = GREATEST<K>;
-    if (bin == 0) window.low = 0;
-    return window;
-  }
-
  public:
   i64 count;
 
-  INLINE GridRanking(Grid& team, i64 len, Element element) : element(element), len(len), sampled(sample(team)) {
-    const int shift = sampled.shift();
+  INLINE GridRanking(Grid& team, i64 len, Element element) : element(element), len(len), sampled(team.crew, len, element) {
     clear_histogram(team);
-    for_each_key(team, [&](bool keep, K key) {
-      const K clamped = lesser(greater(key, sampled.low), sampled.high);
-      atomicAdd(scratch().histogram + (keep ? int((clamped - sampled.low) >> shift) : BINS), 1);
-    });
+    for_each_key(team, [&](bool keep, K key) { atomicAdd(scratch().histogram + sampled.bin_of(keep, key), 1); });
     __syncthreads();
-    team.merge_histogram(scratch().histogram, counts);
-    Count<i64> mine;
-    UNROLL for (i64 in_bin : counts) mine.count += in_bin;
-    count = team.crew.merge_all(mine).count;
+    team.merge_histogram(scratch().histogram, first);
+    count = first.total;
   }
 
   INLINE Selected<T> select(Grid& team, i64 wanted) const {
     if (!within(wanted, count)) return {};
-    Bin<i64> bin = find_bin(team.crew, counts, wanted, scratch().found);
-    Window<K, BINS> window = first_window(bin.index);
+    Bin<i64> bin = first.find(team.crew, wanted, scratch().found);
+    Window<K, BINS> window = sampled.window_of(bin.index);
     i64 rank = wanted - bin.before;
     Min<K> above;
     u32 held = GREATEST<u32>;
@@ -115,9 +90,9 @@ template <class T, class Element> class GridRanking {
         const bool next_is_above = rank + 1 == bin.count && wanted + 1 < count;
         return {from_key<T>(least), from_key<T>(next_is_above ? seen.second.key : least)};
       }
-      i64 narrowed[BINS_PER_THREAD];
+      GridHistogram narrowed;
       team.merge_histogram(scratch().histogram, narrowed);
-      bin = find_bin(team.crew, narrowed, rank, scratch().found);
+      bin = narrowed.find(team.crew, rank, scratch().found);
       window = window.bin(bin.index), rank -= bin.before;
       window = {greater(window.low, least), lesser(window.high, greatest)};
     }

@@ -31,21 +31,3 @@ template <class T> INLINE T from_key(Key<T> key) {
     return T(Unsigned<T>(key) ^ Unsigned<T>(LEAST<T>));
   }
 }
-
-// The keys `low..=high`, cut into at most BINS equal bins.
-template <class K, int BINS> struct Window {
-  K low, high;
-
-  INLINE int shift() const { return greater(0, bit_width(K(high - low)) - log2_of(BINS)); }
-  INLINE bool holds(K key) const { return K(key - low) <= K(high - low); }
-
-  INLINE Window bin(int index) const {
-    const K first = low + (K(index) << shift());
-    return {first, first + lesser<K>(high - first, (K(1) << shift()) - 1)};
-  }
-};
-
-// The value of a rank, and of the one after it.
-template <class T> struct Selected {
-  T value, next;
-};

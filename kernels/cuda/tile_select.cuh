@@ -1,30 +1,45 @@
 // Finds the values of given ranks in a segment that fits on chip, without sorting it.
 #pragma once
+#include "histogram.cuh"
 #include "tile_sort.cuh"
 
-// One search by a team of several threads: it narrows a window of keys by histograms until few are left, then ranks
-// those by counting. Dropped elements hold the greatest key: they can tie with kept ones, but never come before them.
+// Keys as one vector load takes them.
+template <class K> struct alignas(16) KeyVector {
+  static constexpr int COUNT = 16 / sizeof(K);
+  K each[COUNT];
+};
+
+// One team's shared memory, for all its rankings with keys of one width.
+template <class K, class Team> struct alignas(16) SelectScratch {
+  static constexpr int BINS = select_bins(Team::CAPACITY), CANDIDATES = select_candidates(Team::CAPACITY);
+  using Counts = Histogram<int, BINS / Team::THREADS>;
+
+  KeyVector<K> candidates[CANDIDATES / KeyVector<K>::COUNT + 1];
+  // The last bin takes the keys that do not count.
+  int histogram[BINS + 1];
+  Bin<int> found;
+  int collected;
+
+  static INLINE SelectScratch& own() { return shared<SelectScratch[Team::TEAMS]>()[Team::team()]; }
+
+  // Each thread clears the bins that it alone reads.
+  INLINE void clear_histogram() {
+    constexpr int PER_THREAD = BINS / Team::THREADS;
+    UNROLL for (int i = 0; i < PER_THREAD; ++i) histogram[Team::rank() * PER_THREAD + i] = 0;
+  }
+};
+
+// Narrows a window of stored keys by histograms until few are left, then ranks those by counting.
+// Dropped elements hold the greatest key: they can tie with kept ones, but never come before them.
 template <class K, int THREADS, int ITEMS> class TileSearch {
   using Team = Tile<THREADS, ITEMS>;
-  static constexpr int BINS = select_bins(Team::CAPACITY), CANDIDATES = select_candidates(Team::CAPACITY);
-  static constexpr int BINS_PER_THREAD = BINS / THREADS;
+  using Keys = KeyVector<K>;
+  using Scratch = SelectScratch<K, Team>;
+  static constexpr int BINS = Scratch::BINS;
   static_assert(ITEMS <= 32, "a thread marks its keys in one word");
 
-  struct alignas(16) Keys {
-    static constexpr int COUNT = 16 / sizeof(K);
-    K each[COUNT];
-  };
-
-  struct alignas(16) Scratch {
-    // Keys outside the window go to one more bin, which is cheaper than a branch.
-    int histogram[BINS + 4];
-    Keys candidates[CANDIDATES / Keys::COUNT + 1];
-    Bin<int> found;
-    int collected;
-  };
-
   Crew<THREADS> crew;
-  Scratch& scratch = shared<Scratch[Team::TEAMS]>()[Team::team()];
+  Scratch& scratch = Scratch::own();
   const Keys* keys;
   int stored;
 
@@ -37,21 +52,17 @@ template <class K, int THREADS, int ITEMS> class TileSearch {
     }
   }
 
-  INLINE void clear_histogram() {
-    UNROLL for (int i = 0; i < BINS_PER_THREAD; ++i) scratch.histogram[crew.rank() * BINS_PER_THREAD + i] = 0;
-  }
-
-  // Takes a cleared histogram, and leaves one.
   INLINE Bin<int> find(Window<K, BINS> window, int rank) {
     const int shift = window.shift();
+    scratch.clear_histogram();
+    crew.sync();
     for_each_key([&](K key) {
       atomicAdd(scratch.histogram + (window.holds(key) ? int((key - window.low) >> shift) : BINS), 1);
     });
     crew.sync();
-    int counts[BINS_PER_THREAD];
-    UNROLL for (int i = 0; i < BINS_PER_THREAD; ++i) counts[i] = scratch.histogram[crew.rank() * BINS_PER_THREAD + i];
-    clear_histogram();
-    return find_bin(crew, counts, rank, scratch.found);
+    typename Scratch::Counts counts;
+    counts.read(crew, scratch.histogram);
+    return counts.find(crew, rank, scratch.found);
   }
 
   // Shrinks a window to the keys in it, so that a run of equal keys ends the search at once.
@@ -98,65 +109,68 @@ template <class K, int THREADS, int ITEMS> class TileSearch {
   INLINE TileSearch(const K* keys, int stored) : keys(reinterpret_cast<const Keys*>(keys)), stored(stored) {}
 
  public:
-  // `count` of the `stored` keys are kept, and lie in `low..=high`.
-  static OUT_OF_LINE Selected<K> run(const K* keys, int stored, int count, K low, K high, int wanted) {
+  // The key of `rank` among the `inside` keys of a window, and the next greater or equal one of all.
+  // The crew has synchronised since it stored the keys and zeroed `collected`.
+  static OUT_OF_LINE Selected<K> run(const K* keys, int stored, K low, K high, int rank, int inside) {
     TileSearch search(keys, stored);
     Window<K, BINS> window{low, high};
-    int rank = wanted, inside = high == GREATEST<K> ? stored : count;
-    search.clear_histogram();
-    if (search.crew.is_leader()) search.scratch.collected = 0;
-    search.crew.sync();
-    while (inside > CANDIDATES && window.low != window.high) {
+    while (inside > Scratch::CANDIDATES) {
+      window = search.tighten(window);
+      if (window.low == window.high) break;
       const Bin<int> bin = search.find(window, rank);
       window = window.bin(bin.index), rank -= bin.before, inside = bin.count;
-      if (inside > CANDIDATES) window = search.tighten(window);
     }
     Selected<K> found{window.low, window.low};
     if (window.low != window.high) found = search.rank_candidates(window, rank, inside);
-    if (wanted + 1 == count) found.next = found.value;
-    else if (rank + 1 == inside) found.next = search.least_above(window.high);
+    if (rank + 1 == inside) found.next = search.least_above(window.high);
     search.crew.sync();
     return found;
   }
 };
 
-// Reads the elements once, into keys on chip.
+// Reads the elements once, into keys on chip and a first histogram of them.
 template <class T, int THREADS, int ITEMS> class TileRanking {
   using Team = Tile<THREADS, ITEMS>;
   using K = Key<T>;
-
-  // Adding one wraps a dropped key to zero, where the maximum ignores it without a test.
-  static constexpr K SKEW = USES_GREATEST_KEY<T> ? 0 : 1;
+  using Scratch = SelectScratch<K, Team>;
 
   K* keys;
   int stored;
-  K low, high;
+  SampledBins<T, Scratch::BINS> sampled;
+  typename Scratch::Counts first;
 
  public:
   int count;
 
   template <class Element>
   INLINE TileRanking(Team& team, int len, Element element)
-      : keys(team.template allocate<K>().slots), stored(divide_up(len, Team::STEP) * Team::STEP) {
-    Both<Count<int>, Extremes<K>> seen;
-    K batch[Team::BATCH];
+      : keys(team.template allocate<K>().slots), stored(divide_up(len, Team::STEP) * Team::STEP),
+        sampled(team, len, element) {
+    Scratch& scratch = Scratch::own();
+    scratch.clear_histogram();
+    team.sync();
+    Kept<T> batch[Team::BATCH];
     team.for_each_batch(
-        len,
-        [&](int k, int i, bool inside) {
-          const Kept<T> item = element(i, inside);
-          batch[k] = item.keep ? to_key(item.value) : GREATEST<K>;
-          seen.first.add(item.keep), seen.second.first.add(true, batch[k]);
-          seen.second.second.add(SKEW == 1 || item.keep, batch[k] + SKEW);
-        },
-        [&](int k, int i) { keys[i] = batch[k]; });
-    seen = team.merge_all(seen);
-    count = seen.first.count, low = seen.second.first.key, high = seen.second.second.key - SKEW;
+        len, [&](int k, int i, bool inside) { batch[k] = element(i, inside); },
+        [&](int k, int i) {
+          const K key = to_key(batch[k].value);
+          keys[i] = batch[k].keep ? key : GREATEST<K>;
+          atomicAdd(scratch.histogram + sampled.bin_of(batch[k].keep, key), 1);
+        });
+    team.sync();
+    first.read(team, scratch.histogram);
+    count = first.total;
   }
 
-  INLINE Selected<T> select(Team&, i64 rank) const {
+  INLINE Selected<T> select(Team& team, i64 rank) const {
     if (!within(rank, count)) return {};
-    const Selected<K> found = TileSearch<K, THREADS, ITEMS>::run(keys, stored, count, low, high, rank);
-    return {from_key<T>(found.value), from_key<T>(found.next)};
+    Scratch& scratch = Scratch::own();
+    if (team.is_leader()) scratch.collected = 0;
+    const Bin<int> bin = first.find(team, int(rank), scratch.found);
+    const auto window = sampled.window_of(bin.index);
+    const int inside = bin.count + (window.high == GREATEST<K> ? stored - count : 0);
+    const auto found = TileSearch<K, THREADS, ITEMS>::run(keys, stored, window.low, window.high, rank - bin.before, inside);
+    return {from_key<T>(found.value), from_key<T>(rank + 1 == count ? found.value : found.next)};
   }
 };
 

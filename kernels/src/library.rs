@@ -21,6 +21,7 @@ pub fn headers() -> Vec<(&'static str, &'static str)> {
         "grid.cuh",
         "grid_select.cuh",
         "grid_sort.cuh",
+        "histogram.cuh",
         "keys.cuh",
         "number_keys.cuh",
         "offsets.cuh",

@@ -7,8 +7,9 @@ use crate::tuning::{SIZE_CLASSES, TILES, TileShape};
 pub struct SizeClass(usize);
 
 impl SizeClass {
-    /// A thread for each segment.
     pub const SMALLEST: Self = Self(0);
+    /// The last class with a thread for each segment.
+    pub const LARGEST_THREAD: Self = Self(1);
     /// One or more blocks for each segment, of any length.
     pub const GRID: Self = Self(TILES.len());
 

@@ -14,7 +14,8 @@ pub(crate) struct TileShape {
 }
 
 /// A tile does half of its work even when nearly empty, and each class that the data needs is one more compilation.
-pub(crate) const TILES: [TileShape; 5] = [
+pub(crate) const TILES: [TileShape; 6] = [
+    TileShape { name: "thread_8", threads: 1, items: 8, bins: 0, candidates: 0 },
     TileShape { name: "thread_32", threads: 1, items: 32, bins: 0, candidates: 0 },
     TileShape { name: "warp_256", threads: 32, items: 8, bins: 128, candidates: 32 },
     TileShape { name: "warp_1024", threads: 32, items: 32, bins: 512, candidates: 64 },

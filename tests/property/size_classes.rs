@@ -15,8 +15,9 @@ use super::naive::Direction;
 use crate::support::{Setting, Value, on_each_backend};
 
 /// Each class, with lengths at both of its ends and between.
-const CLASSES: [(&str, &[usize]); 6] = [
-    ("thread_32", &[0, 1, 2, 3, 8, 17, 31, 32, 0]),
+const CLASSES: [(&str, &[usize]); 7] = [
+    ("thread_8", &[0, 1, 2, 3, 7, 8, 0]),
+    ("thread_32", &[0, 1, 2, 3, 9, 17, 31, 32, 0]),
     ("warp_256", &[33, 64, 65, 200, 255, 256]),
     ("warp_1024", &[257, 512, 700, 1023, 1024]),
     ("block_4096", &[1025, 2048, 3001, 4095, 4096]),
@@ -76,7 +77,8 @@ pub fn trials() -> Vec<Trial> {
         }));
     };
     let alone = CLASSES.iter().map(|class| (class.0, std::slice::from_ref(class)));
-    for (name, classes) in alone.chain([("mixed", &CLASSES[..])]) {
+    // Beside longer lists, the shortest join the next class.
+    for (name, classes) in alone.chain([("mixed", &CLASSES[1..])]) {
         for (elements, ty, spread, null_items) in ELEMENTS {
             for (program_name, program) in PROGRAMS {
                 let make = move |rng: &mut StdRng| {
@@ -91,6 +93,16 @@ pub fn trials() -> Vec<Trial> {
                 add(format!("{name}::{program_name}::{elements}"), strategies, Arc::new(make));
             }
         }
+    }
+    // The greatest integer has the key that also stands for a dropped element.
+    for (name, ty) in [("integers", Type::INTEGER), ("big_integers", Type::BIGINT)] {
+        let make = move |rng: &mut StdRng| {
+            let lengths = CLASSES.iter().flat_map(|(_, lengths)| lengths.iter().copied()).collect();
+            let quantiles: Program =
+                |xs, _| [0, 50, 99, 100].map(|q| xs.aggregate(&Aggregate::named("quantile_disc", q))).into();
+            listed(Shape { ty, ..doubles(lengths) }, quantiles, rng)
+        };
+        add(format!("traps::ends_of_the_range::{name}"), vec![], Arc::new(make));
     }
     for (name, lengths) in TRAPS {
         for (program_name, program) in &PROGRAMS[..2] {

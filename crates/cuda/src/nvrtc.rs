@@ -142,11 +142,12 @@ impl Compiler {
     }
 }
 
-/// The loader's own path (as an empty folder), the toolkit, and the wheels in a virtual environment.
+/// The loader's own path (as an empty folder), the toolkit, and the wheels in the active virtual environment.
+/// Never the working directory, whose files may be anyone's.
 fn search_folders() -> Vec<PathBuf> {
     let from_environment = |names: &'static [&str]| names.iter().filter_map(env::var_os).map(PathBuf::from);
     let toolkits = from_environment(&["CUDA_HOME", "CUDA_PATH"]).chain(["/usr/local/cuda".into(), "/opt/cuda".into()]);
-    let environments = from_environment(&["VIRTUAL_ENV", "CONDA_PREFIX"]).chain([".venv".into()]);
+    let environments = from_environment(&["VIRTUAL_ENV", "CONDA_PREFIX"]);
     let pythons = environments.filter_map(|root| root.join("lib").read_dir().ok()).flatten().flatten();
     let wheels = pythons
         .flat_map(|python| ["cu13", "cuda_nvrtc"].map(|wheel| python.path().join("site-packages/nvidia").join(wheel)));

@@ -51,9 +51,15 @@ impl Extents {
         }
     }
 
+    /// Smaller classes' rows join this one. Binning among threads' classes would cost more than it saves.
+    fn least_class(&self) -> SizeClass {
+        let longest = self.offsets.as_ref().map_or(0, |offsets| offsets.statistics.longest);
+        SizeClass::of(longest).min(SizeClass::LARGEST_THREAD).max(SizeClass::of(self.least))
+    }
+
     /// The classes that have rows, and how many; one class if there are no rows.
     pub fn classes(&self) -> Vec<(SizeClass, usize)> {
-        let least = SizeClass::of(self.least);
+        let least = self.least_class();
         let mut counts = [0; SIZE_CLASSES];
         match &self.offsets {
             Some(offsets) => SizeClass::all().for_each(|class| {
@@ -121,12 +127,8 @@ impl Run<'_> {
             ClassRows { class, count, listed: Some([listed, counts.slice(8 * class.index(), 8)]) }
         });
         let binned = binned.collect();
-        let head = [
-            extents.offsets_address(),
-            extents.rows as u64,
-            SizeClass::of(extents.least).index() as u64,
-            counts.address(),
-        ];
+        let head =
+            [extents.offsets_address(), extents.rows as u64, extents.least_class().index() as u64, counts.address()];
         self.launch_for_each(Utility::BinRows, extents.rows, &[&head[..], &lists].concat())?;
         Ok(binned)
     }
