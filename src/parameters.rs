@@ -57,10 +57,11 @@ impl Copier<'_> {
             Query::Alias { input, name, columns } => {
                 Query::Alias { input: self.query(input), name: name.clone(), columns: columns.clone() }
             }
-            Query::Unnest { input, list, ordinality, name, columns } => Query::Unnest {
+            Query::Unnest { input, list, ordinality, function, name, columns } => Query::Unnest {
                 input: input.as_ref().map(|input| self.query(input)),
                 list: self.expr(list),
                 ordinality: *ordinality,
+                function: function.clone(),
                 name: name.clone(),
                 columns: columns.clone(),
             },

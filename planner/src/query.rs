@@ -27,11 +27,13 @@ pub enum Query {
         columns: Vec<Name>,
     },
     /// `input, unnest(list) [WITH ORDINALITY] AS name(columns...)`; with no input, the list's elements alone.
+    /// With no `columns`, the elements are called `name`, and answer to the name of the table `function` too.
     Unnest {
         input: Option<Arc<Query>>,
         list: Expr,
         ordinality: bool,
-        name: Option<Name>,
+        function: Name,
+        name: Name,
         columns: Vec<Name>,
     },
     Select(Box<Select>),

@@ -11,6 +11,7 @@ pub const TESTS: Tests = named![
     sql_takes_one_query,
     a_repeated_query_sees_its_tables_change,
     a_repeated_create_runs_again,
+    a_table_function_names_its_column_despite_an_alias,
     explain_says_where_stages_run,
     small_queries_stay_on_the_cpu_under_auto,
     auto_estimates_both_backends_and_counts_repeats,
@@ -94,6 +95,13 @@ fn a_repeated_create_runs_again(backend: Backend) {
     session.execute(create).unwrap();
     assert_eq!(session.execute(create).unwrap_err().message(), "table `v` exists already");
     assert_eq!(session.sql(create).unwrap_err().message(), "`Session::sql` takes one query");
+}
+
+fn a_table_function_names_its_column_despite_an_alias(backend: Backend) {
+    let session = session_with(backend, "");
+    assert_eq!(answer(&session, "SELECT *, t, range, t.range FROM range(2) t WHERE range > 0"), "1 1 1 1");
+    assert_eq!(answer(&session, "SELECT range + unnest FROM range(1, 2) r, unnest([5]) u"), "6");
+    assert!(session.execute("SELECT range FROM range(2) t(i)").is_err());
 }
 
 fn explain_says_where_stages_run(backend: Backend) {

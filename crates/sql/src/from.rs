@@ -122,11 +122,8 @@ impl Translator<'_> {
             ("unnest", _) => return Err(Error::invalid("`unnest` takes one list").at(&function.place)),
             (name, bounds) => call(name, bounds, function.place.clone()),
         };
-        let (name, mut columns) = alias.as_ref().map_or(Ok((function, vec![])), |alias| self.table_alias(alias))?;
-        if columns.is_empty() {
-            columns.push(name.clone());
-        }
-        Ok(Arc::new(Query::Unnest { input, list, ordinality, name: Some(name), columns }))
+        let (name, columns) = alias.as_ref().map_or(Ok((function.clone(), vec![])), |alias| self.table_alias(alias))?;
+        Ok(Arc::new(Query::Unnest { input, list, ordinality, function, name, columns }))
     }
 
     /// `query` under its alias, provided that no table came before it.

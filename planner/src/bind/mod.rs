@@ -77,13 +77,14 @@ impl Binder<'_> {
                 rename(&mut self.plan.exprs, &mut relation.columns, name, columns)?;
                 relation
             }
-            Query::Unnest { input, list, ordinality, name, columns } => {
+            Query::Unnest { input, list, ordinality, function, name, columns } => {
                 let input = self.from(input.as_ref())?;
                 let mut added = self.within(input.clone(), |binder| binder.unnest(list, *ordinality))?;
-                if let Some(name) = name {
-                    rename(&mut self.plan.exprs, &mut added.columns, name, columns)?;
-                }
-                Relation { columns: [&input.columns[..], &added.columns].concat(), ..added }
+                let names = if columns.is_empty() { std::slice::from_ref(name) } else { columns };
+                rename(&mut self.plan.exprs, &mut added.columns, name, names)?;
+                let synonym = Column { name: function.text.as_str().into(), ..added.columns[0].clone() };
+                let synonyms = input.synonyms.iter().cloned().chain(columns.is_empty().then_some(synonym)).collect();
+                Relation { columns: [&input.columns[..], &added.columns].concat(), synonyms, ..added }
             }
             Query::Select(select) => {
                 let input = self.from(select.from.as_ref())?;
@@ -97,7 +98,7 @@ impl Binder<'_> {
     fn from(&mut self, query: Option<&Arc<Query>>) -> Result<Rc<Relation>> {
         let Some(query) = query else {
             let operator = self.plan.add(Operator::Constants { rows: 1, columns: vec![] }, None);
-            return Ok(Rc::new(Relation { operator, columns: vec![] }));
+            return Ok(Rc::new(Relation::new(operator, vec![])));
         };
         self.query(query)
     }
@@ -119,7 +120,7 @@ impl Binder<'_> {
             let expr = self.plan.exprs.column(operator, index, SqlType::of(field.data_type()), name.clone());
             Column { table: table.clone(), name, expr }
         });
-        Relation { operator, columns: columns.collect() }
+        Relation::new(operator, columns.collect())
     }
 
     /// A column of constants is an array. Any other is a CASE on the row's number.
@@ -150,7 +151,7 @@ impl Binder<'_> {
             };
             Ok(Column { table: None, name, expr })
         });
-        Ok(Relation { operator, columns: columns.collect::<Result<_>>()? })
+        Ok(Relation::new(operator, columns.collect::<Result<_>>()?))
     }
 
     fn cell_of_row(&mut self, row: ExprId, cells: &[ExprId], ty: SqlType) -> Result<ExprId> {
@@ -176,7 +177,7 @@ impl Binder<'_> {
             let expr = self.plan.exprs.column(operator, index, ty, name.into());
             Column { table: None, name: name.into(), expr }
         });
-        Ok(Relation { operator, columns: columns.collect() })
+        Ok(Relation::new(operator, columns.collect()))
     }
 }
 

@@ -16,6 +16,14 @@ use crate::query::{ExprKind, Name};
 pub struct Relation {
     pub operator: NodeIndex,
     pub columns: Vec<Column>,
+    /// Other names for columns, which `*` leaves out.
+    pub synonyms: Vec<Column>,
+}
+
+impl Relation {
+    pub fn new(operator: NodeIndex, columns: Vec<Column>) -> Self {
+        Self { operator, columns, synonyms: vec![] }
+    }
 }
 
 #[derive(Clone)]
@@ -78,7 +86,11 @@ impl Binder<'_> {
             }
         }
         let is_hidden = |column: &Column| scope.keys.as_ref().is_some_and(|keys| !keys.contains(&column.expr));
-        match (find(&scope.input.columns, table, name)?, local(&scope.aliases)?) {
+        let column = match find(&scope.input.columns, table, name)? {
+            None => find(&scope.input.synonyms, table, name)?,
+            found => found,
+        };
+        match (column, local(&scope.aliases)?) {
             (Some(column), alias) if alias.is_none() || !is_hidden(column) => {
                 let column = column.clone();
                 self.scope.references.push((column.expr, name.clone()));

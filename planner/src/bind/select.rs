@@ -65,7 +65,7 @@ impl Binder<'_> {
         if !sort.keys.is_empty() || !sort.keeps_all_rows() {
             self.push(&mut block, Operator::Sort(sort));
         }
-        Ok(Relation { operator: block.operator, columns: block.columns })
+        Ok(Relation::new(block.operator, block.columns))
     }
 
     pub(super) fn push(&mut self, block: &mut Block, operator: Operator) {
