@@ -16,6 +16,10 @@ pub const PIECES: usize = 256;
 /// Values below which handing work to another core costs more than it saves.
 pub const PARALLEL_MIN: usize = 64 << 10;
 
+/// Elements from which one run's tiles are shared among cores. A core that waits for a tile starts another run
+/// meanwhile, so sharing short segments would pile up the temporaries of many.
+pub const PARALLEL_SEGMENT_MIN: usize = 256 << 10;
+
 /// Keys below which one core partitions faster than several, which must read them twice.
 pub const PARALLEL_PARTITION_MIN: usize = 1 << 20;
 

@@ -1,6 +1,7 @@
 //! Bytes that are aligned for any type, and the pool through which each thread reuses them.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::mem::take;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
@@ -9,13 +10,13 @@ use segfuse_ir::{Context, Result};
 
 use super::pages;
 use crate::parallel;
-use crate::tuning::{POOLED_BUFFERS, POOLED_BYTES};
+use crate::tuning::{POOLED_BUFFERS, POOLED_BYTES, SPLAT_BYTES};
 
 type Word = i128;
 const WORD: usize = size_of::<Word>();
 
 thread_local! {
-    static POOL: RefCell<Vec<Vec<Word>>> = const { RefCell::new(Vec::new()) };
+    static POOL: RefCell<VecDeque<Vec<Word>>> = const { RefCell::new(VecDeque::new()) };
 }
 
 /// Owned bytes. New ones have arbitrary contents.
@@ -29,10 +30,10 @@ pub struct Buffer {
 impl Buffer {
     /// `len` bytes, where `len` does not grow with the data.
     pub fn scratch(len: usize) -> Self {
-        let mut words = POOL.with_borrow_mut(Vec::pop).unwrap_or_default();
-        if words.len() * WORD < len {
-            words = vec![0; len.next_power_of_two().div_ceil(WORD)];
-        }
+        // Sizes are kept apart: if short vectors took long buffers, every buffer would end up long.
+        let wanted = len.max(SPLAT_BYTES).next_power_of_two() / WORD;
+        let pooled = POOL.with_borrow_mut(|pool| pool.remove(pool.iter().rposition(|words| words.len() == wanted)?));
+        let words = pooled.unwrap_or_else(|| vec![0; wanted]);
         Self { words, len }
     }
 
@@ -112,11 +113,10 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if (1..=POOLED_BYTES / WORD).contains(&self.words.capacity()) {
+        if self.words.len().is_power_of_two() && self.words.capacity() * WORD <= POOLED_BYTES {
             POOL.with_borrow_mut(|pool| {
-                if pool.len() < POOLED_BUFFERS {
-                    pool.push(take(&mut self.words));
-                }
+                pool.push_back(take(&mut self.words));
+                pool.drain(..pool.len().saturating_sub(POOLED_BUFFERS));
             });
         }
     }

@@ -10,7 +10,7 @@ use super::{Job, Run, cut};
 use crate::data::Vector;
 use crate::data::pointwise::binary;
 use crate::parallel;
-use crate::tuning::TILE;
+use crate::tuning::{PARALLEL_SEGMENT_MIN, TILE};
 
 /// Positions must fit the 32 bits that sorts carry them in.
 const SEGMENT_MAX: usize = u32::MAX as usize;
@@ -99,13 +99,15 @@ impl<'a> Run<'a> {
             let mut tile = Tile { run: self, extent, offsets: Cow::Borrowed(&tiling.offsets), values };
             return Ok(vec![visit(&mut tile, inputs.remove(0))?]);
         }
-        parallel::map(tiling.extents.iter().zip(inputs), |(extent, input)| {
+        let task = |(extent, input): (&Extent, I)| {
             self.job.context.proceed()?;
             let Range { start, end } = extent.elements;
             let offsets = &tiling.offsets[extent.segments.start..=extent.segments.end];
             let offsets = offsets.iter().map(|offset| (*offset).clamp(start, end) - start).collect();
             visit(&mut Tile { run: self, extent, offsets, values: &mut vec![None; self.job.operands.len()] }, input)
-        })
+        };
+        let tiles = tiling.extents.iter().zip(inputs);
+        if tiling.len() < PARALLEL_SEGMENT_MIN { tiles.map(task).collect() } else { parallel::map(tiles, task) }
     }
 }
 

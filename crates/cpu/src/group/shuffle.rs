@@ -105,7 +105,7 @@ impl Dealer<'_> {
         // The values and key words of kept rows wait here until they fill a round, however small the runs are.
         let types = shuffled.values.iter().map(|value| job.program[*value].ty);
         let types = types.chain(packing.bits.iter().map(|_| packing.word_type()));
-        let (mut waiting, mut len): (Vec<_>, _) = (types.map(|ty| (ty, Buffer::scratch(0))).collect(), 0);
+        let (mut waiting, mut len): (Vec<_>, _) = (types.map(|ty| (ty, Buffer::default())).collect(), 0);
         for run in job.runs(pieces, &self.schedule) {
             let run = run?;
             let (keep, count) = (run.get(self.keep), run.get(self.keep).count());
