@@ -118,6 +118,17 @@ impl Frame {
         })
     }
 
+    /// The frame's value as an expression, like a subquery in SQL: the frame has one column, and one row or, for NULL,
+    /// none. Its tables are looked up in the session of the frame that uses the expression. A frame that reads a
+    /// [`cache`](Self::cache) is refused.
+    pub fn scalar(&self) -> Expr {
+        let query = match self.cached {
+            Some(_) => Err(Error::unsupported("`scalar` of a cached frame")),
+            None => self.query.clone(),
+        };
+        Expr::subquery(query, self.size.div_ceil(4))
+    }
+
     /// The query with these values for its parameters: the first for [`param(1)`](crate::param) or SQL's `$1`, and so
     /// on. A value is a constant or a list of constants. Binding other values of the same types compiles no new kernel.
     ///

@@ -67,7 +67,7 @@ impl StageProfile {
         &self.strategies
     }
 
-    /// The operations that fused into the stage, as `EXPLAIN` words them.
+    /// The operations that fused into the stage, as `EXPLAIN` words them. The wording may change.
     pub fn fused(&self) -> &[String] {
         &self.fused
     }

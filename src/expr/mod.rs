@@ -36,9 +36,15 @@ pub struct Expr {
 }
 
 /// A column's name or an [`Expr`].
-pub trait IntoColumn {
+pub trait IntoColumn: sealed::Sealed {
     /// The column of this name, or the expression as it is.
     fn into_column(self) -> Expr;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for super::Expr {}
+    impl<T: AsRef<str>> Sealed for T {}
 }
 
 impl IntoColumn for Expr {
@@ -81,6 +87,14 @@ impl Expr {
     /// The value as another type, or NULL if it does not fit.
     pub fn try_cast(self, to: DataType) -> Self {
         Self::compose(|operands| Ok(ExprKind::Cast { expr: operands.take(self)?, to, lenient: true }))
+    }
+
+    /// The one value of a query that counts as `depth` levels.
+    pub(crate) fn subquery(query: Result<Arc<query::Query>>, depth: usize) -> Self {
+        Self::compose(|operands| {
+            operands.depth = depth;
+            query.map(ExprKind::Subquery)
+        })
     }
 
     fn compose(build: impl FnOnce(&mut Operands) -> Result<ExprKind>) -> Self {

@@ -11,6 +11,7 @@ pub const TESTS: Tests = named![
     list_functions_answer_like_sql,
     aggregates_answer_like_sql,
     frame_steps_answer_like_sql,
+    a_frame_is_a_scalar,
     errors_wait_for_the_plan,
     deep_chains_run_or_are_refused,
 ];
@@ -160,6 +161,14 @@ fn frame_steps_answer_like_sql(backend: Backend) {
         assert_eq!(printed(&built), answer(&session, sql), "{sql}");
         assert_eq!(built.schema().unwrap(), session.sql(sql).unwrap().schema().unwrap(), "{sql}");
     }
+}
+
+fn a_frame_is_a_scalar(backend: Backend) {
+    let table = session_with(backend, TABLE).table("t");
+    let above_median =
+        |source: &Frame| table.filter(col("id").gt(source.select([col("id").median()]).scalar())).select(["id"]);
+    assert_eq!(printed(&above_median(&table)), "4; 5");
+    assert_eq!(above_median(&table.cache().unwrap()).schema().unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
 fn errors_wait_for_the_plan(backend: Backend) {

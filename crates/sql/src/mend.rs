@@ -2,7 +2,7 @@
 
 use segfuse_ir::{Error, Result};
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, Word};
+use sqlparser::tokenizer::{Token, Whitespace, Word};
 
 use crate::tokens::{Lexeme, Tokens};
 
@@ -49,6 +49,10 @@ impl Tokens {
                     mended.extend([Token::Colon, omitted(), Token::Colon].map(here));
                 }
                 (Token::Colon, _) if next == Some(&Token::Colon) => mended.extend([Token::Colon, omitted()].map(here)),
+                // Without the space, the `xs[1]:k` of a slice would be the type `xs[1]` and the placeholder `:k`.
+                (Token::Colon, _) if matches!(next, Some(Token::Word(_) | Token::Number(..))) => {
+                    mended.extend([Token::Colon, Token::Whitespace(Whitespace::Space)].map(here));
+                }
                 (Token::Minus, [.., colon]) if colon.token == Token::Colon && next == Some(&Token::Colon) => {
                     mended.push(here(omitted()));
                 }

@@ -40,6 +40,8 @@ fn expressions_group_as_in_duckdb() {
         ("f(xs, x -> x > 0 AND b)", "f(xs, lambda x: ((x > 0) AND b))"),
         ("f(xs, (x, i) -> x * i)", "f(xs, lambda x, i: x * i)"),
         ("xs[a + 1 : b - 1]", "list_slice(xs, a + 1, b - 1)"),
+        ("xs[ys[1]:k], xs[1:ys[2]:3]", "list_slice(xs, ys[1], k), list_slice(xs, 1, ys[2], 3)"),
+        ("xs[date:time]", "list_slice(xs, date, time)"),
         ("xs[a : b]", "list_slice(xs, a, b)"),
     ] {
         assert_same(&format!("SELECT {expr}"), &format!("SELECT {spelled_out}"));
