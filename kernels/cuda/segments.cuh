@@ -7,6 +7,7 @@
 #pragma once
 #include "grid_select.cuh"
 #include "grid_sort.cuh"
+#include "list_writer.cuh"
 #include "scalar.cuh"
 #include "tile_select.cuh"
 
@@ -90,7 +91,7 @@ template <class Team, class Program> INLINE void run_tiles(const Program& progra
   char* arena = Program::ARENA_IS_SHARED ? dynamic_shared() : launch.arena + blockIdx.x * BLOCK_ARENA;
   const i64 entries = launch.entries();
   NO_UNROLL for (i64 entry = i64(blockIdx.x) * Team::TEAMS + team.team(); entry < entries; entry += gridDim.x * Team::TEAMS) {
-    team.begin(arena);
+    team.begin(arena, entries - entry);
     program.segment(team, launch.row(entry), totals, fault);
     if (Program::ARENA_BYTES > 0) team.sync();
   }

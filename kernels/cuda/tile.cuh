@@ -27,8 +27,14 @@ template <int THREADS_, int ITEMS_> class Tile : public Crew<THREADS_> {
 
   static INLINE int team() { return TEAMS == 1 ? 0 : threadIdx.x / THREADS; }
 
-  // Starts a segment. All teams of the block share `block_arena`.
-  INLINE void begin(char* block_arena) { arena = block_arena; }
+  // The lanes of this warp that have a segment now. They are its first lanes.
+  u32 neighbours;
+
+  // Starts a segment, with `left` segments to go from this team's on. All teams of the block share `block_arena`.
+  INLINE void begin(char* block_arena, i64 left) {
+    arena = block_arena;
+    neighbours = THREADS > 1 ? GREATEST<u32> : GREATEST<u32> >> (32 - lesser<i64>(left + Warp::lane(), 32));
+  }
 
   template <class T> INLINE Slots<T> allocate() {
     T* slots = reinterpret_cast<T*>(arena);

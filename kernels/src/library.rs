@@ -23,6 +23,7 @@ pub fn headers() -> Vec<(&'static str, &'static str)> {
         "grid_sort.cuh",
         "histogram.cuh",
         "keys.cuh",
+        "list_writer.cuh",
         "number_keys.cuh",
         "offsets.cuh",
         "partition.cuh",

@@ -6,7 +6,7 @@ use crate::SizeClass;
 use crate::expression::Writer;
 use crate::phases::phases;
 use crate::source::{Argument, Code, Field, Module, Target, entry_point};
-use crate::tuning::{GRID_BLOCK, ROWS_IN_FLIGHT, SMALL_TEAM_BLOCK};
+use crate::tuning::{DIRECT_STORE_ITEMS, GRID_BLOCK, ROWS_IN_FLIGHT, SMALL_TEAM_BLOCK};
 
 /// The room that the CUDA code gives any accumulator.
 const ACCUMULATOR_BYTES: usize = 64;
@@ -63,7 +63,8 @@ pub fn segment_module(stage: &Stage, class: SizeClass, target: Target) -> Module
     for (value, total) in &totals {
         writer.accumulate(&format!("totals.{value}"), total, "team.is_leader()");
     }
-    list_groups(stage).iter().for_each(|group| writer.store_lists(group));
+    let lists = list_groups(stage);
+    lists.iter().for_each(|group| writer.store_lists(group));
     if let Sink::Rows(columns) = &stage.sink {
         writer.store_row(columns);
     }
@@ -72,7 +73,10 @@ pub fn segment_module(stage: &Stage, class: SizeClass, target: Target) -> Module
         writer.store_totals(columns);
     }
 
-    let arena_bytes = program.nodes().map(|(value, _)| writer.arena_bytes(value, class)).sum();
+    let stages_lists = class.tile().is_some_and(|tile| tile.threads == 1 && tile.items > DIRECT_STORE_ITEMS);
+    let staged = lists.iter().filter(|_| stages_lists).flat_map(|group| writer.list_stores(group));
+    let arrays = program.nodes().map(|(value, _)| writer.arena_bytes(value, class));
+    let arena_bytes = arrays.chain(staged.map(|(_, value)| program[value].ty.bytes())).sum();
     let shape = Shape::new(stage, class, arena_bytes, target);
     let mut head = Code::default();
     head.lines([
@@ -242,43 +246,44 @@ impl Writer<'_> {
         }
     }
 
+    /// The outputs' buffers that a group of lists fills, each with its element value.
+    fn list_stores(&self, group: &ListGroup) -> Vec<(Argument, Value)> {
+        let stores = group.outputs.iter().flat_map(|(number, item)| {
+            let stored = self.stored(*item, Field::ItemValid).into_iter();
+            stored.map(|(field, value)| (Argument::Output(*number, field), value))
+        });
+        stores.collect()
+    }
+
     fn store_lists(&mut self, group: &ListGroup) {
         let (first, over) = (group.outputs[0].0, group.over);
-        let stores: Vec<_> = group
-            .outputs
-            .iter()
-            .flat_map(|(number, item)| self.stored(*item, Field::ItemValid).into_iter().map(|store| (*number, store)))
-            .map(|(number, (field, value))| (Argument::Output(number, field), value))
-            .collect();
+        let stores: Vec<_> =
+            self.list_stores(group).into_iter().map(|(output, value)| (self.argument(output), value)).collect();
         let roots = stores.iter().map(|(_, value)| *value).chain([over.mask]);
         let (len, places) = (self.len(over.domain), self.argument(Argument::Output(first, Field::Places)));
         self.code.lines(["{".into(), format!("const i64 first = {places}.first(row);")]);
+        self.code.lines(
+            stores.iter().map(|(output, _)| format!("const auto to_{output} = list_writer(team, {output} + first);")),
+        );
         if self.program.is_true(over.mask) {
             self.code.line(format!("const i64 count = {len};"));
             self.open_element_function("team.for_each(count", roots);
             for (output, value) in &stores {
-                let output = self.argument(*output);
-                self.code.line(format!("if (inside) {output}[first + i] = {};", self.name(*value)));
+                self.code.line(format!("if (inside) to_{output}[i] = {};", self.name(*value)));
             }
         } else {
             self.code.line("struct Item {");
-            self.code
-                .lines(stores.iter().map(|(output, value)| format!("{} {};", self.program[*value].ty, output.name())));
+            self.code.lines(stores.iter().map(|(output, value)| format!("{} {output};", self.program[*value].ty)));
             self.code.line("};");
             self.open_element_function(&format!("const i64 count = for_each_kept(team, {len}"), roots);
             let item: Vec<_> = stores.iter().map(|(_, value)| self.name(*value)).collect();
-            self.code.line(format!(
-                "return Kept<Item>{{bool({}), {{{}}}}};",
-                self.both("inside", over.mask),
-                item.join(", ")
-            ));
+            let keep = self.both("inside", over.mask);
+            self.code.line(format!("return Kept<Item>{{bool({keep}), {{{}}}}};", item.join(", ")));
             self.code.line("}, [&](Index slot, Item item) {");
-            for (output, _) in &stores {
-                let output = self.argument(*output);
-                self.code.line(format!("{output}[first + slot] = item.{output};"));
-            }
+            self.code.lines(stores.iter().map(|(output, _)| format!("to_{output}[slot] = item.{output};")));
         }
         self.code.line("});");
+        self.code.lines(stores.iter().map(|(output, _)| format!("to_{output}.finish(count);")));
         if group.shaped_like.is_none() {
             let lengths = self.argument(Argument::Output(first, Field::Lengths));
             self.code.line(format!("if (team.is_leader()) {lengths}[row] = count;"));

@@ -41,6 +41,10 @@ shared_with_cuda! {
     LOADS_IN_FLIGHT = 8;
     /// The same for flat programs, which run at full occupancy.
     ROWS_IN_FLIGHT = 4;
+    /// Neighbours that a sample takes together. Lone elements would fetch a part of every cache line, and then the rest.
+    SAMPLE_RUN = 8;
+    /// A thread with room for more elements than this has its warp store its list. Shorter lists share sectors anyway.
+    DIRECT_STORE_ITEMS = 8;
     /// Threads in a block of the grid class; at least the radix sort's 256 digits.
     GRID_BLOCK = 512;
     /// Elements that make a block worth the barriers that it adds to a team.

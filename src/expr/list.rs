@@ -85,6 +85,11 @@ impl ListExpr {
         call("list_transform", [self.0, lambda(|[element, position]| function(element, position))])
     }
 
+    /// The elements' positions, from one. Unnested beside the list, they are SQL's `WITH ORDINALITY`.
+    pub fn positions(self) -> Expr {
+        self.transform_indexed(|_, position| position)
+    }
+
     /// Starts from the first element, and takes in each further one with `step(result so far, element)`.
     pub fn reduce(self, step: impl FnOnce(Expr, Expr) -> Expr) -> Expr {
         call("list_reduce", [self.0, lambda(|[result, element]| step(result, element))])

@@ -9,17 +9,17 @@ pub(super) struct Rate {
 }
 
 /// Arithmetic, filters and sums: about one read of memory.
-pub(super) const STREAM: Rate = Rate { on_a_core: 0.5e-9, on_the_gpu: 1.5e-12 };
+pub(super) const STREAM: Rate = Rate { on_a_core: 1e-9, on_the_gpu: 1.5e-12 };
 /// A list's median, or the first rows of an ORDER BY: a few passes, on chip.
-pub(super) const SELECT: Rate = Rate { on_a_core: 1e-9, on_the_gpu: 2.4e-12 };
+pub(super) const SELECT: Rate = Rate { on_a_core: 3e-9, on_the_gpu: 2.4e-12 };
 /// Sorting within lists, which mostly fit in a cache or a block.
-pub(super) const LIST_SORT: Rate = Rate { on_a_core: 4e-9, on_the_gpu: 12e-12 };
+pub(super) const LIST_SORT: Rate = Rate { on_a_core: 9e-9, on_the_gpu: 12e-12 };
 /// Gathering each group's values, midway between few keys and many.
-pub(super) const PARTITION: Rate = Rate { on_a_core: 10e-9, on_the_gpu: 18e-12 };
+pub(super) const PARTITION: Rate = Rate { on_a_core: 20e-9, on_the_gpu: 18e-12 };
 /// Totals by key, which move no values. Judged from `PARTITION`, not measured.
-pub(super) const HASH_AGGREGATE: Rate = Rate { on_a_core: 4e-9, on_the_gpu: 10e-12 };
-/// ORDER BY: several passes through memory. The core's rate is judged from `LIST_SORT`, not measured.
-pub(super) const SORT: Rate = Rate { on_a_core: 20e-9, on_the_gpu: 130e-12 };
+pub(super) const HASH_AGGREGATE: Rate = Rate { on_a_core: 6e-9, on_the_gpu: 10e-12 };
+/// ORDER BY: several passes through memory.
+pub(super) const SORT: Rate = Rate { on_a_core: 120e-9, on_the_gpu: 130e-12 };
 
 /// A thread with less to do than this is not worth waking.
 pub(super) const VALUES_PER_THREAD: f64 = 32e3;
@@ -34,11 +34,11 @@ pub(super) const GPU_QUERY: f64 = 45e-6;
 pub(super) const GPU_STAGE: f64 = 25e-6;
 
 /// Bytes a second through the pinned ring, which the bus limits.
-pub(super) const UPLOAD: f64 = 25e9;
+pub(super) const UPLOAD: f64 = 40e9;
 /// Bytes a second that one thread copies into the ring.
 pub(super) const UPLOAD_PER_THREAD: f64 = 5e9;
 /// Bytes a second into fresh pages of host memory.
-pub(super) const DOWNLOAD: f64 = 10e9;
+pub(super) const DOWNLOAD: f64 = 15e9;
 
 /// Keys are not counted beforehand. Groups that are worth a median have about this many rows, or more.
 pub(super) const ROWS_PER_GROUP: f64 = 100.0;

@@ -154,6 +154,10 @@ fn frame_steps_answer_like_sql(backend: Backend) {
         (t.limit(3).offset(1), "FROM t LIMIT 2 OFFSET 1"),
         (t.select([col("id"), col("xs").list().unnest().alias("x")]), "SELECT id, unnest(xs) AS x FROM t"),
         (
+            t.select([col("xs").list().unnest().alias("x"), col("xs").list().positions().list().unnest().alias("n")]),
+            "SELECT x, n FROM t, unnest(xs) WITH ORDINALITY AS u(x, n)",
+        ),
+        (
             t.group_by([(col("id") % 2).alias("odd")]).agg([col("v").max()]).order_by(["odd"]),
             "SELECT id % 2 AS odd, max(v) FROM t GROUP BY odd ORDER BY odd",
         ),
