@@ -49,7 +49,8 @@ template <class Program> INLINE void accumulate(const Program& program) {
     merge_atomically(static_cast<States*>(table.states)[id], states);
     table.occupied[id] = true;
   };
-  for (u32 slot = threadIdx.x; slot < SLOTS; slot += blockDim.x) cache.states[slot] = States(), cache.owners[slot] = FREE;
+  for (u32 slot = threadIdx.x; slot < SLOTS; slot += blockDim.x)
+    cache.states[slot] = States(), cache.owners[slot] = FREE;
   __syncthreads();
 
   Fault fault;

@@ -4,7 +4,11 @@
 
 // Calls `use` with a zero of the unsigned type that is `bytes` wide.
 template <class Use> INLINE auto with_width(u64 bytes, Use use) {
-  return bytes == 1 ? use(u8()) : bytes == 2 ? use(u16()) : bytes == 4 ? use(u32()) : bytes == 8 ? use(u64()) : use(u128());
+  return bytes == 1   ? use(u8())
+         : bytes == 2 ? use(u16())
+         : bytes == 4 ? use(u32())
+         : bytes == 8 ? use(u64())
+                      : use(u128());
 }
 
 // `target[i] = source[positions[i]]`, for values of any width.

@@ -46,7 +46,8 @@ template <class T, class Element> class GridRanking {
  public:
   i64 count;
 
-  INLINE GridRanking(Grid& team, i64 len, Element element) : element(element), len(len), sampled(team.crew, len, element) {
+  INLINE GridRanking(Grid& team, i64 len, Element element)
+      : element(element), len(len), sampled(team.crew, len, element) {
     clear_histogram(team);
     for_each_key(team, [&](bool keep, K key) { atomicAdd(scratch().histogram + sampled.bin_of(keep, key), 1); });
     __syncthreads();

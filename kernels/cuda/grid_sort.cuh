@@ -117,7 +117,8 @@ template <class K, bool POSITIONS> class RadixPass {
       reinterpret_cast<u128*>(counts)[Warp::lane()] = 0;
       Warp::sync();
       take_batch<ITEMS, 32>(
-          first, len - first, len == TILE, [&](int k, int i, bool inside) { keys[k] = inside ? from_keys[i] : GREATEST<K>; },
+          first, len - first, len == TILE,
+          [&](int k, int i, bool inside) { keys[k] = inside ? from_keys[i] : GREATEST<K>; },
           [&](int k, int) { slots[k / 2] += rank_in_warp(digit(keys[k], shift), counts) << k % 2 * 16; });
       __syncthreads();
       reserve(crew, to.keys);

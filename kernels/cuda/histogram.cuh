@@ -26,8 +26,10 @@ template <class T, int BINS> class SampledBins {
 
  public:
   // Each thread of the crew samples one element.
-  template <int THREADS, class Index, class Element> INLINE SampledBins(Crew<THREADS>& crew, Index len, Element element) {
-    const Index i = Unsigned<Index>(len) * (crew.rank() / SAMPLE_RUN) / (THREADS / SAMPLE_RUN) + crew.rank() % SAMPLE_RUN;
+  template <int THREADS, class Index, class Element>
+  INLINE SampledBins(Crew<THREADS>& crew, Index len, Element element) {
+    const Index i =
+        Unsigned<Index>(len) * (crew.rank() / SAMPLE_RUN) / (THREADS / SAMPLE_RUN) + crew.rank() % SAMPLE_RUN;
     const Kept<T> item = element(i, i < len);
     Extremes<K> extremes;
     extremes.first.add(item.keep, to_key(item.value)), extremes.second.add(item.keep, to_key(item.value));

@@ -111,11 +111,13 @@ struct PlaceBuckets {
   }
 };
 
-// Lists the rows of each size class, in no order. Rows of a class below `least_class` count as that one.
+// Lists the rows of each size class, in no order.
 struct BinRows {
   const i64* offsets;
-  i64 rows, least_class;
+  i64 rows;
   u64* counts;
+  // For the lengths of each class, the class that runs them.
+  i64 joins[SIZE_CLASSES];
   i64* lists[SIZE_CLASSES];
 
   INLINE void run() const {
@@ -124,7 +126,7 @@ struct BinRows {
     const i64 row = first_index();
     if (threadIdx.x < SIZE_CLASSES) in_block[threadIdx.x] = 0;
     __syncthreads();
-    const int own = row < rows ? greater<int>(size_class(offsets[row + 1] - offsets[row]), least_class) : -1;
+    const int own = row < rows ? joins[size_class(offsets[row + 1] - offsets[row])] : -1;
     const u32 rank = own < 0 ? 0 : atomicAdd(in_block + own, 1);
     __syncthreads();
     if (threadIdx.x < SIZE_CLASSES && in_block[threadIdx.x] > 0)

@@ -39,7 +39,8 @@ template <class Program> struct PartitionTile {
     const int left = lesser<i64>(end - first, ROWS) - threadIdx.x;
     if (const Row* source = static_cast<const Row*>(level.source)) {
       first_bucket = source[first].id >> level.earlier_shift << (level.earlier_shift - level.shift);
-      UNROLL for (int k = 0; k < ITEMS; ++k) rows[k] = k * BLOCK < left ? source[first + threadIdx.x + k * BLOCK] : Row{DROPPED};
+      UNROLL for (int k = 0; k < ITEMS; ++k)
+        rows[k] = k * BLOCK < left ? source[first + threadIdx.x + k * BLOCK] : Row{DROPPED};
     } else {
       UNROLL for (int k = 0; k < ITEMS; ++k) {
         const Kept<Row> item = program.read(first + threadIdx.x + k * BLOCK, k * BLOCK < left, fault);

@@ -53,7 +53,8 @@ struct Product : Shuffled<Product> {
     u64 expected, found = bit_cast<u64>(1.0);
     do {
       expected = found;
-      found = atomicCAS(reinterpret_cast<u64*>(&product), expected, bit_cast<u64>(bit_cast<f64>(expected) * other.product));
+      found =
+          atomicCAS(reinterpret_cast<u64*>(&product), expected, bit_cast<u64>(bit_cast<f64>(expected) * other.product));
     } while (found != expected);
   }
 };

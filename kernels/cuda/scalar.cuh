@@ -85,7 +85,8 @@ inline OUT_OF_LINE f64 pow(f64 base, f64 exponent) {
   if (exponent != ::rint(exponent) || abs(exponent) > 1023) return ::pow(base, exponent);
   f64 power = 1, square = base;
   for (int bits = abs(exponent); bits > 0; bits /= 2, square *= square) {
-    const bool is_exact = (bits % 2 == 0 || mul_error(power, square) == 0) && (bits == 1 || mul_error(square, square) == 0);
+    const bool is_exact =
+        (bits % 2 == 0 || mul_error(power, square) == 0) && (bits == 1 || mul_error(square, square) == 0);
     if (bits % 2 == 1) power *= square;
     // A product's error is itself lost below the normal range.
     if (!is_exact || abs(power) < 1e-280) return ::pow(base, exponent);
@@ -99,8 +100,14 @@ template <class Inverse> INLINE f64 snapped(f64 estimate, f64 a, Inverse inverse
   return abs(estimate - whole) <= 1e-15 * abs(whole) && inverse(whole) == a ? whole : estimate;
 }
 
-INLINE f64 log2(f64 a) { return snapped(::log2(a), a, [](f64 n) { return ::ldexp(1.0, int(n)); }); }
-INLINE f64 log10(f64 a) { return snapped(::log10(a), a, [](f64 n) { return pow(10, n); }); }
-INLINE f64 cbrt(f64 a) { return snapped(::cbrt(a), a, [](f64 n) { return n * n * n; }); }
+INLINE f64 log2(f64 a) {
+  return snapped(::log2(a), a, [](f64 n) { return ::ldexp(1.0, int(n)); });
+}
+INLINE f64 log10(f64 a) {
+  return snapped(::log10(a), a, [](f64 n) { return pow(10, n); });
+}
+INLINE f64 cbrt(f64 a) {
+  return snapped(::cbrt(a), a, [](f64 n) { return n * n * n; });
+}
 
 }  // namespace op

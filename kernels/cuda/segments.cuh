@@ -89,8 +89,8 @@ template <class Team, class Program> INLINE void run_tiles(const Program& progra
   Team team;
   constexpr i64 BLOCK_ARENA = i64(Program::ARENA_BYTES) * Team::PADDED * Team::TEAMS;
   char* arena = Program::ARENA_IS_SHARED ? dynamic_shared() : launch.arena + blockIdx.x * BLOCK_ARENA;
-  const i64 entries = launch.entries();
-  NO_UNROLL for (i64 entry = i64(blockIdx.x) * Team::TEAMS + team.team(); entry < entries; entry += gridDim.x * Team::TEAMS) {
+  const i64 entries = launch.entries(), teams = gridDim.x * Team::TEAMS;
+  NO_UNROLL for (i64 entry = i64(blockIdx.x) * Team::TEAMS + team.team(); entry < entries; entry += teams) {
     team.begin(arena, entries - entry);
     program.segment(team, launch.row(entry), totals, fault);
     if (Program::ARENA_BYTES > 0) team.sync();
@@ -119,7 +119,8 @@ class GridSchedule {
 
   INLINE GridSchedule(const Launch& launch, Crew<Grid::BLOCK>& crew) : launch(launch), crew(crew) {
     Count<i64> elements;
-    for (i64 entry = crew.rank(); entry < entries; entry += Grid::BLOCK) elements.count += launch.extent(launch.row(entry));
+    for (i64 entry = crew.rank(); entry < entries; entry += Grid::BLOCK)
+      elements.count += launch.extent(launch.row(entry));
     share = greater<i64>(divide_up<i64>(crew.merge_all(elements).count, gridDim.x), GRID_LEAST_SHARE);
   }
 

@@ -9,8 +9,8 @@
 template <class T> struct PaddedSlots {
   T* slots;
   INLINE T& operator[](int i) const { return slots[i + (i >> 5)]; }
-  // The `index`-th run of `len` entries, where `len` divides 32.
-  INLINE T* run_of(int index, int len) const { return &(*this)[index * len]; }
+  // Entry `k` of the `run`-th run of LEN entries, a power of two. With a constant `k`, a run takes one address.
+  template <int LEN> INLINE T& in_run(int run, int k) const { return (&(*this)[run * LEN])[k + (k >> 5)]; }
 };
 
 template <int THREADS_, int ITEMS_> class Tile : public Crew<THREADS_> {

@@ -68,7 +68,9 @@ template <class K, int THREADS, int ITEMS> class TileSearch {
   // Shrinks a window to the keys in it, so that a run of equal keys ends the search at once.
   INLINE Window<K, BINS> tighten(Window<K, BINS> window) {
     Extremes<K> extremes;
-    for_each_key([&](K key) { extremes.first.add(window.holds(key), key), extremes.second.add(window.holds(key), key); });
+    for_each_key([&](K key) {
+      extremes.first.add(window.holds(key), key), extremes.second.add(window.holds(key), key);
+    });
     extremes = crew.merge_all(extremes);
     return {extremes.first.key, extremes.second.key};
   }
@@ -82,7 +84,8 @@ template <class K, int THREADS, int ITEMS> class TileSearch {
     for_each_key([&](K key) { hits = 2 * hits + window.holds(key), ++met; });
     NO_UNROLL for (; hits != 0; hits &= hits - 1) {
       const u32 k = met - __ffs(hits);
-      candidates[atomicAdd(&scratch.collected, 1)] = keys[crew.rank() + k / Keys::COUNT * THREADS].each[k % Keys::COUNT];
+      const Keys& vector = keys[crew.rank() + k / Keys::COUNT * THREADS];
+      candidates[atomicAdd(&scratch.collected, 1)] = vector.each[k % Keys::COUNT];
     }
     if (crew.rank() < Keys::COUNT) candidates[inside + crew.rank()] = GREATEST<K>;
     crew.sync();
@@ -169,7 +172,8 @@ template <class T, int THREADS, int ITEMS> class TileRanking {
     const Bin<int> bin = first.find(team, int(rank), scratch.found);
     const auto window = sampled.window_of(bin.index);
     const int inside = bin.count + (window.high == GREATEST<K> ? stored - count : 0);
-    const auto found = TileSearch<K, THREADS, ITEMS>::run(keys, stored, window.low, window.high, rank - bin.before, inside);
+    const Selected<K> found =
+        TileSearch<K, THREADS, ITEMS>::run(keys, stored, window.low, window.high, rank - bin.before, inside);
     return {from_key<T>(found.value), from_key<T>(rank + 1 == count ? found.value : found.next)};
   }
 };

@@ -38,9 +38,10 @@ INLINE void exchange(K (&keys)[ITEMS], int flipped_bits, PaddedSlots<K> slots, b
   const int rank = Threads::rank(), partner = rank ^ flipped_bits;
   const auto settle = [&](K& mine, K theirs) { mine = rank < partner ? lesser(mine, theirs) : greater(mine, theirs); };
   if (THREADS > 32 && flipped_bits >= 32) {
-    if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) slots.run_of(rank, ITEMS)[k] = keys[k];
+    if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) slots.template in_run<ITEMS>(rank, k) = keys[k];
     Threads::sync();
-    if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) settle(keys[k], slots.run_of(partner, ITEMS)[MIRRORED ? ITEMS - 1 - k : k]);
+    if (busy) UNROLL for (int k = 0; k < ITEMS; ++k)
+      settle(keys[k], slots.template in_run<ITEMS>(partner, MIRRORED ? ITEMS - 1 - k : k));
     Threads::sync();
   } else if (busy) {
     UNROLL for (int k = 0; k < ITEMS / 2; ++k) {
@@ -60,18 +61,20 @@ template <int THREADS, int ITEMS, class K> OUT_OF_LINE void sort_slots(PaddedSlo
   const bool busy = Threads::warp() * 32 < needed;
   K keys[ITEMS];
   if (busy) {
-    UNROLL for (int k = 0; k < ITEMS; ++k) keys[k] = k < count - rank * ITEMS ? slots.run_of(rank, ITEMS)[k] : K(~K(0));
+    UNROLL for (int k = 0; k < ITEMS; ++k)
+      keys[k] = k < count - rank * ITEMS ? slots.template in_run<ITEMS>(rank, k) : K(~K(0));
     sort_registers<0, ITEMS>(keys);
   }
   NO_UNROLL for (int threads = 2; THREADS > 1 && threads <= needed; threads *= 2) {
     exchange<true, THREADS>(keys, threads - 1, slots, busy);
-    NO_UNROLL for (int distance = threads / 4; distance > 0; distance /= 2) exchange<false, THREADS>(keys, distance, slots, busy);
+    NO_UNROLL for (int distance = threads / 4; distance > 0; distance /= 2)
+      exchange<false, THREADS>(keys, distance, slots, busy);
     if (busy) UNROLL for (int distance = ITEMS / 2; distance > 0; distance /= 2) {
       UNROLL for (int k = 0; k < ITEMS; ++k)
         if (!(k & distance)) put_in_order(keys[k], keys[k | distance]);
     }
   }
-  if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) slots.run_of(rank, ITEMS)[k] = keys[k];
+  if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) slots.template in_run<ITEMS>(rank, k) = keys[k];
   Threads::sync();
 }
 

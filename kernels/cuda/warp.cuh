@@ -39,7 +39,8 @@ template <int WIDTH> struct Lanes {
   // Merges the accumulators of the lanes up to and including this one.
   template <class Accumulator> static INLINE Accumulator merge_prefix(Accumulator mine) {
     UNROLL for (int distance = 1; distance < WIDTH; distance *= 2) {
-      const Accumulator earlier = by_words(mine, [&](u32 word) { return __shfl_up_sync(mask(), word, distance, WIDTH); });
+      const Accumulator earlier =
+          by_words(mine, [&](u32 word) { return __shfl_up_sync(mask(), word, distance, WIDTH); });
       if (lane() >= distance) mine.merge(earlier);
     }
     return mine;

@@ -147,7 +147,7 @@ impl Writer<'_> {
         let bytes = |value: Value| self.program[value].ty.bytes();
         match (&self.program[value].op, class == SizeClass::GRID) {
             (Op::Compact { .. } | Op::Scan(..), _) => bytes(value),
-            (Op::Ranking { .. }, false) if class > SizeClass::LARGEST_THREAD => bytes(value).max(4),
+            (Op::Ranking { .. }, false) if class.tile().is_some_and(|tile| tile.threads > 1) => bytes(value).max(4),
             (Op::Sorted { .. }, false) => bytes(value).max(4),
             (Op::Sorted { .. }, true) => 2 * bytes(value).max(4),
             (Op::Order { key, .. }, false) => (2 * bytes(*key)).max(4),

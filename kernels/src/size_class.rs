@@ -1,6 +1,6 @@
 //! Size classes: which team of threads runs a segment of a given length.
 
-use crate::tuning::{SIZE_CLASSES, TILES, TileShape};
+use crate::tuning::{SIZE_CLASSES, TILES, TileShape, Wanted};
 
 /// Ordered by the lengths that they take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -8,8 +8,6 @@ pub struct SizeClass(usize);
 
 impl SizeClass {
     pub const SMALLEST: Self = Self(0);
-    /// The last class with a thread for each segment.
-    pub const LARGEST_THREAD: Self = Self(1);
     /// One or more blocks for each segment, of any length.
     pub const GRID: Self = Self(TILES.len());
 
@@ -19,6 +17,17 @@ impl SizeClass {
 
     pub fn of(len: u64) -> Self {
         Self(TILES.iter().filter(|tile| len > (tile.threads * tile.items) as u64).count())
+    }
+
+    /// The class that runs the `rows` lists of this one, in a column of `elements` whose longest list is `longest`.
+    /// A class that would not pay for itself joins the next.
+    pub fn joined(self, rows: u64, elements: u64, longest: u64) -> Self {
+        let pays = self.tile().is_none_or(|tile| match tile.wanted {
+            Wanted::Always => true,
+            Wanted::Alone => Self::of(longest) <= self,
+            Wanted::ForShare(divisor) => rows * (tile.threads * tile.items) as u64 >= elements / divisor,
+        });
+        if pays { self } else { Self(self.0 + 1) }
     }
 
     pub fn index(self) -> usize {

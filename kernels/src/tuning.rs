@@ -5,22 +5,35 @@
 pub(crate) struct TileShape {
     pub name: &'static str,
     pub threads: usize,
-    /// Registers for each thread; more than 32 keys of 64 bits would spill.
+    /// Keys for each thread, which a sort holds in registers.
     pub items: usize,
     /// Enough that one round usually leaves no more than `candidates`; more cost more to clear and scan.
     pub bins: usize,
     /// Up to here, ranking by counting is cheaper than another round.
     pub candidates: usize,
+    pub wanted: Wanted,
 }
 
-/// A tile does half of its work even when nearly empty, and each class that the data needs is one more compilation.
-pub(crate) const TILES: [TileShape; 6] = [
-    TileShape { name: "thread_8", threads: 1, items: 8, bins: 0, candidates: 0 },
-    TileShape { name: "thread_32", threads: 1, items: 32, bins: 0, candidates: 0 },
-    TileShape { name: "warp_256", threads: 32, items: 8, bins: 128, candidates: 32 },
-    TileShape { name: "warp_1024", threads: 32, items: 32, bins: 512, candidates: 64 },
-    TileShape { name: "block_4096", threads: 128, items: 32, bins: 1024, candidates: 128 },
-    TileShape { name: "block_16384", threads: 512, items: 32, bins: 2048, candidates: 256 },
+/// When a class runs its own lists, and does not leave them to the next.
+#[derive(Debug)]
+pub(crate) enum Wanted {
+    Always,
+    /// If no list is longer: binning so short lists costs more than it saves.
+    Alone,
+    /// If it may hold one in so many of all elements: its kernels are the slowest to compile.
+    ForShare(u64),
+}
+
+/// A team waits for memory once for each list, so short lists need many teams; but each class that the data needs is
+/// one more compilation.
+pub(crate) const TILES: [TileShape; 7] = [
+    TileShape { name: "thread_8", threads: 1, items: 8, bins: 0, candidates: 0, wanted: Wanted::Alone },
+    TileShape { name: "thread_32", threads: 1, items: 32, bins: 0, candidates: 0, wanted: Wanted::Always },
+    TileShape { name: "thread_64", threads: 1, items: 64, bins: 0, candidates: 0, wanted: Wanted::ForShare(4) },
+    TileShape { name: "warp_256", threads: 32, items: 8, bins: 128, candidates: 32, wanted: Wanted::Always },
+    TileShape { name: "warp_1024", threads: 32, items: 32, bins: 512, candidates: 64, wanted: Wanted::Always },
+    TileShape { name: "block_4096", threads: 128, items: 32, bins: 1024, candidates: 128, wanted: Wanted::Always },
+    TileShape { name: "block_16384", threads: 512, items: 32, bins: 2048, candidates: 256, wanted: Wanted::Always },
 ];
 
 macro_rules! shared_with_cuda {

@@ -15,10 +15,11 @@ use super::naive::Direction;
 use crate::support::{Setting, Value, on_each_backend};
 
 /// Each class, with lengths at both of its ends and between.
-const CLASSES: [(&str, &[usize]); 7] = [
+const CLASSES: [(&str, &[usize]); 8] = [
     ("thread_8", &[0, 1, 2, 3, 7, 8, 0]),
     ("thread_32", &[0, 1, 2, 3, 9, 17, 31, 32, 0]),
-    ("warp_256", &[33, 64, 65, 200, 255, 256]),
+    ("thread_64", &[33, 34, 47, 63, 64]),
+    ("warp_256", &[65, 128, 200, 255, 256]),
     ("warp_1024", &[257, 512, 700, 1023, 1024]),
     ("block_4096", &[1025, 2048, 3001, 4095, 4096]),
     ("block_16384", &[4097, 9000, 16383, 16384]),
@@ -77,8 +78,7 @@ pub fn trials() -> Vec<Trial> {
         }));
     };
     let alone = CLASSES.iter().map(|class| (class.0, std::slice::from_ref(class)));
-    // Beside longer lists, the shortest join the next class.
-    for (name, classes) in alone.chain([("mixed", &CLASSES[1..])]) {
+    for (name, classes) in alone.chain([("mixed", &CLASSES[..])]) {
         for (elements, ty, spread, null_items) in ELEMENTS {
             for (program_name, program) in PROGRAMS {
                 let make = move |rng: &mut StdRng| {
@@ -87,9 +87,19 @@ pub fn trials() -> Vec<Trial> {
                         |(_, lengths): &(_, &[usize])| lengths.repeat((4000 / lengths.iter().sum::<usize>()).max(1));
                     let mut lengths: Vec<_> = classes.iter().flat_map(repeated).collect();
                     lengths.shuffle(rng);
+                    if program_name == "positions" {
+                        // It concatenates, and its class is that of the result.
+                        lengths.iter_mut().for_each(|len| *len = len.div_ceil(2));
+                    }
                     listed(Shape { ty, spread, lengths, null_items, null_lists: null_items }, program, rng)
                 };
-                let strategies = classes.iter().map(|(class, _)| *class).collect();
+                let runs = |class: &&str| match *class {
+                    // Beside longer lists, or the room for a top ten, these leave their lists to the next class.
+                    "thread_8" => classes.len() == 1 && program_name != "phases",
+                    "thread_64" => classes.len() == 1,
+                    _ => true,
+                };
+                let strategies = classes.iter().map(|(class, _)| *class).filter(runs).collect();
                 add(format!("{name}::{program_name}::{elements}"), strategies, Arc::new(make));
             }
         }

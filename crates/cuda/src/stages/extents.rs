@@ -51,23 +51,24 @@ impl Extents {
         }
     }
 
-    /// Smaller classes' rows join this one. Binning among threads' classes would cost more than it saves.
-    fn least_class(&self) -> SizeClass {
-        let longest = self.offsets.as_ref().map_or(0, |offsets| offsets.statistics.longest);
-        SizeClass::of(longest).min(SizeClass::LARGEST_THREAD).max(SizeClass::of(self.least))
+    /// The class that runs the rows whose spans are of class `own`.
+    fn class_for(&self, own: SizeClass) -> SizeClass {
+        let least = SizeClass::of(self.least);
+        let Some(statistics) = self.offsets.as_ref().map(|offsets| &offsets.statistics) else { return least };
+        let class = own.max(least);
+        class.joined(statistics.rows_in_class[class.index()], statistics.elements, statistics.longest)
     }
 
     /// The classes that have rows, and how many; one class if there are no rows.
     pub fn classes(&self) -> Vec<(SizeClass, usize)> {
-        let least = self.least_class();
-        let mut counts = [0; SIZE_CLASSES];
+        let (first, mut counts) = (self.class_for(SizeClass::SMALLEST), [0; SIZE_CLASSES]);
         match &self.offsets {
-            Some(offsets) => SizeClass::all().for_each(|class| {
-                counts[class.max(least).index()] += offsets.statistics.rows_in_class[class.index()] as usize;
+            Some(offsets) => SizeClass::all().for_each(|own| {
+                counts[self.class_for(own).index()] += offsets.statistics.rows_in_class[own.index()] as usize;
             }),
-            None => counts[least.index()] = self.rows,
+            None => counts[first.index()] = self.rows,
         }
-        let is_needed = |&(class, count): &(SizeClass, usize)| count > 0 || (self.rows == 0 && class == least);
+        let is_needed = |&(class, count): &(SizeClass, usize)| count > 0 || (self.rows == 0 && class == first);
         SizeClass::all().zip(counts).filter(is_needed).collect()
     }
 
@@ -127,9 +128,10 @@ impl Run<'_> {
             ClassRows { class, count, listed: Some([listed, counts.slice(8 * class.index(), 8)]) }
         });
         let binned = binned.collect();
-        let head =
-            [extents.offsets_address(), extents.rows as u64, extents.least_class().index() as u64, counts.address()];
-        self.launch_for_each(Utility::BinRows, extents.rows, &[&head[..], &lists].concat())?;
+        let head = [extents.offsets_address(), extents.rows as u64, counts.address()];
+        let joins = SizeClass::all().map(|own| extents.class_for(own).index() as u64);
+        let words: Vec<_> = head.into_iter().chain(joins).chain(lists).collect();
+        self.launch_for_each(Utility::BinRows, extents.rows, &words)?;
         Ok(binned)
     }
 }
