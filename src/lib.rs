@@ -49,6 +49,11 @@ pub use segfuse_sql::ExplainFormat;
 pub use session::Session;
 pub use settings::SessionBuilder;
 
+/// Runs the README's code as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 /// Writes results to files, or as text.
 pub mod output {
     pub use segfuse_io::{OutputFile, TextFormat};
