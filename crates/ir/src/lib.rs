@@ -13,7 +13,7 @@ mod stage;
 mod types;
 mod verify;
 
-pub use builder::Builder;
+pub use builder::{Builder, position_or_push};
 pub use context::{Chunk, Context};
 pub use error::{Error, ErrorKind, Place, Result};
 pub use op::{Binary, Elements, FoldState, Op, Part, Reducer, Reduction, Unary};

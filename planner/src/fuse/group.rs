@@ -1,7 +1,7 @@
 //! The three ways to aggregate: totals in the same stage, a hash table, or gathering each group into a segment.
 
 use hashbrown::HashMap;
-use segfuse_ir::{Nullable, Op, Output, Reduction, Result, Sink, Value};
+use segfuse_ir::{Nullable, Op, Output, Reduction, Result, Sink, Value, position_or_push};
 
 use super::demand::{Demand, Need, is_column, split};
 use super::stage::{Open, Rows, Source};
@@ -106,7 +106,7 @@ impl Fusion {
             let is_count = matches!(measure.aggregate.function.definition.method, Method::Count);
             let column = |(index, reduction): (usize, Reduction)| {
                 (index > 0 || is_count || reduction.mask != stage.always)
-                    .then(|| keys.len() + place_in(&mut reductions, reduction))
+                    .then(|| keys.len() + position_or_push(&mut reductions, reduction))
             };
             measure.reductions(&stage, stage.always).into_iter().enumerate().map(column).collect()
         };
@@ -192,21 +192,15 @@ fn lay_out(stage: &Open, measures: &[Measure], shuffles: bool) -> (Vec<Nullable>
         if shuffles && measure.aggregate.order.is_some() && !measure.aggregate.distinct && !is_by_value {
             order.push(stage.present(stage.op(Op::Row)));
         }
-        let [inputs, order] = [inputs, order].map(|it| it.into_iter().map(|it| place_in(&mut payloads, it)).collect());
+        let [inputs, order] =
+            [inputs, order].map(|it| it.into_iter().map(|it| position_or_push(&mut payloads, it)).collect());
         layouts.push(Layout { inputs, order, mask: None });
     }
     for (measure, layout) in measures.iter().zip(&mut layouts).filter(|(it, _)| it.mask != stage.always && !folds(it)) {
         layout.mask = Some(match payloads.iter().position(|payload| payload.valid == measure.mask) {
             Some(payload) => (payload, true),
-            None => (place_in(&mut payloads, stage.present(measure.mask)), false),
+            None => (position_or_push(&mut payloads, stage.present(measure.mask)), false),
         });
     }
     (payloads, layouts)
-}
-
-fn place_in<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
-    items.iter().position(|other| *other == item).unwrap_or_else(|| {
-        items.push(item);
-        items.len() - 1
-    })
 }
