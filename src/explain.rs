@@ -35,6 +35,13 @@ impl Prepared<'_> {
             let (heading, fused) = match step {
                 Step::Scan(scan) => (self.scan_heading(scan), &[][..]),
                 Step::Constants { rows, .. } => (format!("constants ({})", count(*rows, "row")), &[][..]),
+                Step::Join { left, right, fused, .. } => {
+                    (format!("join on {}, of steps {} and {}", placement.backend, left + 1, right + 1), &fused[..])
+                }
+                Step::Concat { inputs } => {
+                    let inputs: Vec<_> = inputs.iter().map(|input| (input + 1).to_string()).collect();
+                    (format!("the rows of steps {}", inputs.join(", ")), &[][..])
+                }
                 Step::Run(run) => (stage_heading(index, run, placement.backend), &run.fused[..]),
             };
             text += &format!("{}. {}\n", index + 1, printable(&heading));

@@ -46,6 +46,11 @@ impl Display for Plan {
             let run = match step {
                 Step::Scan(scan) => writeln!(f, "{number}: {scan}").map(|()| None),
                 Step::Constants { rows, .. } => writeln!(f, "{number}: values ({rows})").map(|()| None),
+                Step::Join { left, right, fused, .. } => {
+                    writeln!(f, "{number}: join of {left} and {right}")?;
+                    fused.iter().try_for_each(|line| writeln!(f, "    {line}")).map(|()| None)
+                }
+                Step::Concat { inputs } => writeln!(f, "{number}: rows of {inputs:?}").map(|()| None),
                 Step::Run(run) => writeln!(f, "{number}: {} of {}", run.stage.kind(), run.input).map(|()| Some(run)),
             };
             let Some(run) = run? else { continue };

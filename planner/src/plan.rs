@@ -9,7 +9,7 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
-use segfuse_ir::{ColumnType, Result, Scalar, Stage, Type};
+use segfuse_ir::{ColumnType, Join, Result, Scalar, Stage, Type};
 
 use crate::query::{FileFormat, Name};
 
@@ -54,6 +54,18 @@ pub enum Step {
         columns: Vec<ArrayRef>,
     },
     Run(Box<Run>),
+    /// Joins two earlier steps' results. Backends index the right one, which should be the smaller.
+    Join {
+        left: usize,
+        right: usize,
+        join: Join,
+        /// What it does, in the user's terms.
+        fused: Vec<String>,
+    },
+    /// The rows of earlier steps' results, end to end. Their columns have the same types.
+    Concat {
+        inputs: Vec<usize>,
+    },
 }
 
 /// Reads some columns of a table, perhaps none.

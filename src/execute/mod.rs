@@ -85,6 +85,7 @@ impl<'a> Execution<'a> {
             results.push(match step {
                 Step::Scan(scan) => Some(self.scan(index, scan)?),
                 Step::Constants { rows, columns } => Some(self.constants(*rows, columns)?),
+                Step::Join { .. } | Step::Concat { .. } => return Err(Error::internal("a step has several inputs")),
                 Step::Run(run) => {
                     stages.push((index, run, self.arguments(run)?));
                     None

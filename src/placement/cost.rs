@@ -40,6 +40,11 @@ pub(super) fn estimate(plan: &Plan, tables: &[Arc<Contents>], threads: usize, do
                 total.input_bytes += size.bytes(scan.columns.iter().map(type_of));
                 size
             }
+            Step::Join { left, .. } => sizes[*left],
+            Step::Concat { inputs } => Size {
+                rows: inputs.iter().map(|input| sizes[*input].rows).sum(),
+                elements: inputs.iter().map(|input| sizes[*input].elements).sum(),
+            },
             Step::Run(run) => {
                 let input = sizes[run.input];
                 let walks_lists = run.stage.program.domains().len() > 0;

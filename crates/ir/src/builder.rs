@@ -157,7 +157,9 @@ impl Builder {
         match op {
             Op::Const(scalar) => scalar.ty(),
             Op::Parameter(parameter) => self.parameters[*parameter],
-            Op::Row | Op::Span { .. } | Op::Position(_) | Op::Order { .. } | Op::Count(_) => Type::I64,
+            Op::Row | Op::Span { .. } | Op::Position(_) | Op::Order { .. } | Op::Count(_) | Op::Search { .. } => {
+                Type::I64
+            }
             Op::Column { part: Part::Valid, .. }
             | Op::Element { part: Part::Valid, .. }
             | Op::Lookup { part: Part::Valid, .. } => Type::Bool,
@@ -166,7 +168,9 @@ impl Builder {
             Op::Unary(Unary::OrderKey, a) => self[*a].ty.key(),
             Op::Binary(op, ..) if op.is_predicate() => Type::Bool,
             Op::Cast(ty, _) | Op::State { ty, .. } => *ty,
-            Op::Reduce(_, r) | Op::Total(r) | Op::Scan(_, r) => r.reducer.result(self[r.value].ty),
+            Op::Reduce(_, r) | Op::Total(r) | Op::Scan(_, r) | Op::Frame { reduction: r, .. } => {
+                r.reducer.result(self[r.value].ty)
+            }
             Op::Fold { states, result, .. } => self[states[*result].state].ty,
             Op::Unary(_, value)
             | Op::Binary(_, value, _)
@@ -175,6 +179,7 @@ impl Builder {
             | Op::Ranking { value, .. }
             | Op::Sorted { value, .. }
             | Op::Compact { value, .. }
+            | Op::FrameSelect { value, .. }
             | Op::Select { ranking: value, .. }
             | Op::At { array: value, .. } => self[*value].ty,
         }
@@ -192,10 +197,14 @@ impl Builder {
             Op::Position(domain) | Op::State { domain, .. } => Level::Element(*domain),
             Op::Row | Op::Column { .. } | Op::Span { .. } | Op::Reduce(..) | Op::Fold { .. } => Level::Segment,
             Op::Count(_) | Op::Select { .. } => Level::Segment,
-            Op::Element { .. } | Op::At { .. } => highest(Level::Segment),
-            Op::Ranking { .. } | Op::Sorted { .. } | Op::Order { .. } | Op::Compact { .. } | Op::Scan(..) => {
-                Level::Array
-            }
+            Op::Element { .. } | Op::At { .. } | Op::Search { .. } => highest(Level::Segment),
+            Op::Ranking { .. }
+            | Op::Sorted { .. }
+            | Op::Order { .. }
+            | Op::Compact { .. }
+            | Op::Scan(..)
+            | Op::Frame { .. }
+            | Op::FrameSelect { .. } => Level::Array,
             Op::Total(_) => Level::Total,
             _ => highest(Level::Constant),
         }

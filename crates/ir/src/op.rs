@@ -95,6 +95,28 @@ pub enum Op {
     },
     /// An array as long as the domain: at each position, the reduction of the elements up to and including it.
     Scan(DomainId, Reduction),
+    /// An array as long as the domain: at each position, the reduction of the elements from `start` up to but not
+    /// including `end`, both clamped to the domain. Elements outside that frame leave no trace in it.
+    Frame {
+        domain: DomainId,
+        reduction: Reduction,
+        start: Value,
+        end: Value,
+    },
+    /// An array as long as the domain: at each position, the value of `rank` among the kept values in its frame, as
+    /// [`Op::Frame`] and [`Op::Select`] have those. Only the CPU runs it.
+    FrameSelect {
+        over: Elements,
+        value: Value,
+        start: Value,
+        end: Value,
+        rank: Value,
+    },
+    /// How many entries of an array are less than `value`, by [`Binary::Lt`]. The array must ascend.
+    Search {
+        array: Value,
+        value: Value,
+    },
     /// How many values an array holds.
     Count(Value),
     /// Entry `index` of any array but a ranking.
@@ -297,7 +319,11 @@ impl Op {
             | Self::Compact { over, value }
             | Self::Order { over, key: value } => vec![value, &mut over.mask],
             Self::Select { ranking, rank, .. } => vec![ranking, rank],
-            Self::At { array, index } => vec![array, index],
+            Self::Frame { reduction, start, end, .. } => {
+                reduction.operands_mut().into_iter().chain([start, end]).collect()
+            }
+            Self::FrameSelect { over, value, start, end, rank } => vec![value, &mut over.mask, start, end, rank],
+            Self::At { array, index: value } | Self::Search { array, value } => vec![array, value],
             Self::Fold { over, states, .. } => {
                 let states = states.iter_mut().flat_map(|s| [&mut s.state, &mut s.initial, &mut s.next]);
                 states.chain([&mut over.mask]).collect()
@@ -312,13 +338,16 @@ impl Op {
 
     pub fn domain_mut(&mut self) -> Option<&mut DomainId> {
         match self {
-            Self::Position(domain) | Self::Reduce(domain, _) | Self::Scan(domain, _) | Self::State { domain, .. } => {
-                Some(domain)
-            }
+            Self::Position(domain)
+            | Self::Reduce(domain, _)
+            | Self::Scan(domain, _)
+            | Self::Frame { domain, .. }
+            | Self::State { domain, .. } => Some(domain),
             Self::Ranking { over, .. }
             | Self::Sorted { over, .. }
             | Self::Order { over, .. }
             | Self::Compact { over, .. }
+            | Self::FrameSelect { over, .. }
             | Self::Fold { over, .. } => Some(&mut over.domain),
             _ => None,
         }

@@ -126,6 +126,13 @@ impl Printer<'_> {
             Op::Select { ranking, rank, next } => {
                 format!("select{}({ranking}, {})", if *next { "_next" } else { "" }, v(rank))
             }
+            Op::Frame { domain, reduction, start, end } => {
+                format!("frame {}..{} of {domain}: {}", v(start), v(end), self.reduction(reduction))
+            }
+            Op::FrameSelect { over, value, start, end, rank } => {
+                format!("select({}, {}) in frame {}..{} {}", v(value), v(rank), v(start), v(end), self.over(*over))
+            }
+            Op::Search { array, value } => format!("search({array}, {})", v(value)),
             Op::Count(array) => format!("count({array})"),
             Op::At { array, index } => format!("{array}[{}]", v(index)),
             Op::State { id, .. } => format!("state {id}"),

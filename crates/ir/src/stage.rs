@@ -1,6 +1,6 @@
 //! Stages: a segment program, and the sink that turns its values into a table.
 
-use crate::{ColumnType, DomainId, Elements, Program, Reduction, Value};
+use crate::{ColumnType, DomainId, Elements, Op, Program, Reduction, Value};
 
 /// One pass from a table to a table. [`Builder::finish`](crate::Builder::finish) makes one.
 #[derive(Clone, Debug)]
@@ -73,6 +73,12 @@ impl Stage {
             Sink::HashAggregate { .. } => "hash_aggregate",
             Sink::Sort { .. } => "sort",
         }
+    }
+
+    /// Why no GPU can run this stage, if none can.
+    pub fn cpu_only(&self) -> Option<&'static str> {
+        let selects_in_frames = self.program.nodes().any(|(_, node)| matches!(node.op, Op::FrameSelect { .. }));
+        selects_in_frames.then_some("a rolling quantile has no kernel")
     }
 
     pub fn split(&self) -> Split {

@@ -103,6 +103,8 @@ impl Program {
         let is_ranking = |array: Value| matches!(self[array].op, Op::Ranking { .. });
         let is_array = |array: Value| self[array].level == Level::Array;
         let is_index = |index| self.is(index, Type::I64, level);
+        let are_positions =
+            |values: &[Value], domain| values.iter().all(|value| self.is(*value, Type::I64, Level::Element(domain)));
         match *op {
             Op::Const(_) | Op::Parameter(_) | Op::Row | Op::Position(_) | Op::State { .. } => true,
             Op::Column { column, part } => part == Part::Valid || !is_list(column),
@@ -122,6 +124,15 @@ impl Program {
             }
             Op::Reduce(domain, reduction) | Op::Scan(domain, reduction) => {
                 self.reduces(reduction, Level::Element(domain))
+            }
+            Op::Frame { domain, reduction, start, end } => {
+                self.reduces(reduction, Level::Element(domain)) && are_positions(&[start, end], domain)
+            }
+            Op::FrameSelect { over, value, start, end, rank } => {
+                self.ranges_over(over, value) && ty != Type::I128 && are_positions(&[start, end, rank], over.domain)
+            }
+            Op::Search { array, value } => {
+                is_array(array) && !is_ranking(array) && self.is(value, self[array].ty, level) && level != Level::Total
             }
             Op::Total(reduction) => self.reduces(reduction, Level::Segment),
             Op::Ranking { over, value } | Op::Sorted { over, value } => {
