@@ -15,7 +15,7 @@ use std::path::Path;
 pub use nullability::exact_nullability;
 pub use output::OutputFile;
 use segfuse_ir::{Error, ErrorKind};
-pub use source::{Bounds, InputFormat, Source};
+pub use source::{Bounds, InputFormat, Part, Source};
 pub use text::TextFormat;
 
 /// Why a file could not be read or written, before it is known which file.

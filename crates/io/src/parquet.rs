@@ -10,13 +10,13 @@ use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::Encoding;
+use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use rayon::prelude::*;
 use segfuse_ir::{Chunk, Context};
 
 use crate::nullability::{Nulls, map_item};
-use crate::{Bounds, Fallible};
+use crate::{Bounds, Fallible, Part};
 
 /// The row group of common writers, so that a chunk seldom has to share its dictionary with another.
 const CHUNK_ROWS: usize = 1 << 20;
@@ -53,23 +53,31 @@ impl ParquetFile {
         self.metadata.metadata().file_metadata().num_rows() as usize
     }
 
-    pub fn read(&self, path: &Path, columns: &[usize], bounds: &[Bounds], context: &Context) -> Fallible<Vec<Chunk>> {
-        let groups = self.metadata.metadata().row_groups().par_iter().enumerate();
+    pub fn parts(&self, columns: &[usize], bounds: &[Bounds]) -> Vec<Part> {
+        let schema = self.metadata.parquet_schema();
+        let leaves = (0..schema.num_columns()).filter(|leaf| columns.contains(&schema.get_column_root_idx(*leaf)));
+        let leaves: Vec<_> = leaves.collect();
+        let groups = self.metadata.metadata().row_groups().iter().enumerate();
         let wanted = groups.filter(|(_, group)| !bounds.iter().any(|bounds| self.lies_outside(group, bounds)));
-        let groups = wanted.map(|(index, group)| {
-            let rows = group.num_rows() as usize;
-            if columns.is_empty() {
-                return Ok(vec![Chunk { rows, columns: vec![] }]);
-            }
-            let columns = columns.par_iter().map(|column| self.read_column(path, index, *column, context));
-            let columns = columns.collect::<Fallible<Vec<_>>>()?;
-            let chunk = |(part, first): (usize, &ArrayRef)| Chunk {
-                rows: first.len(),
-                columns: columns.iter().map(|parts| parts[part].clone()).collect(),
-            };
-            Ok(columns[0].iter().enumerate().map(chunk).collect())
-        });
-        Ok(groups.collect::<Fallible<Vec<_>>>()?.concat())
+        let part = |(index, group): (usize, &RowGroupMetaData)| {
+            let bytes = leaves.iter().map(|leaf| decoded_bytes(group.column(*leaf))).fold(0, usize::saturating_add);
+            Part { rows: group.num_rows() as usize, bytes, index }
+        };
+        wanted.map(part).collect()
+    }
+
+    pub fn read(&self, path: &Path, group: usize, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
+        if columns.is_empty() {
+            let rows = self.metadata.metadata().row_group(group).num_rows() as usize;
+            return Ok(vec![Chunk { rows, columns: vec![] }]);
+        }
+        let columns = columns.par_iter().map(|column| self.read_column(path, group, *column, context));
+        let columns = columns.collect::<Fallible<Vec<_>>>()?;
+        let chunk = |(piece, first): (usize, &ArrayRef)| Chunk {
+            rows: first.len(),
+            columns: columns.iter().map(|pieces| pieces[piece].clone()).collect(),
+        };
+        Ok(columns[0].iter().enumerate().map(chunk).collect())
     }
 
     /// One column of one row group, in parts of [`CHUNK_ROWS`].
@@ -119,6 +127,17 @@ impl ParquetFile {
         let statistics = StatisticsConverter::from_column_index(leaf, field, self.metadata.parquet_schema()).ok()?;
         widen(statistics.row_group_mins([group]).ok()?).zip(widen(statistics.row_group_maxes([group]).ok()?))
     }
+}
+
+/// Dictionaries and runs make a page smaller than its values.
+fn decoded_bytes(chunk: &ColumnChunkMetaData) -> usize {
+    let width = match chunk.column_type() {
+        Type::BOOLEAN => 1,
+        Type::INT32 | Type::FLOAT | Type::BYTE_ARRAY => 4,
+        Type::INT64 | Type::DOUBLE | Type::INT96 => 8,
+        Type::FIXED_LEN_BYTE_ARRAY => 16,
+    };
+    chunk.num_values().saturating_mul(width).max(chunk.uncompressed_size()).max(0) as usize
 }
 
 /// The Parquet column that stores the whole of a table's column; none for a struct of several fields.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use rayon::prelude::*;
 use segfuse_ir::{Chunk, Context, Error, ErrorKind, Result};
 
 use crate::parquet::ParquetFile;
@@ -35,6 +36,15 @@ pub struct Bounds {
     pub column: usize,
     pub low: i128,
     pub high: i128,
+}
+
+/// Rows that can be read on their own: a row group, a record batch, or a stretch of text.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    pub rows: usize,
+    /// About what the columns asked for take in memory.
+    pub bytes: usize,
+    pub(crate) index: usize,
 }
 
 /// A file whose schema and length are known.
@@ -84,18 +94,40 @@ impl Source {
         }
     }
 
-    /// Reads `columns` on the current rayon pool. Rows outside `bounds` may or may not be left out.
-    pub fn read(&self, columns: &[usize], bounds: &[Bounds], context: &Context) -> Result<Vec<Chunk>> {
+    /// The size on disk.
+    pub fn stored_bytes(&self) -> u64 {
+        std::fs::metadata(&self.path).map_or(0, |file| file.len())
+    }
+
+    /// The pieces to read for `columns`, in the order of their rows. Rows outside `bounds` may or may not be left out.
+    pub fn parts(&self, columns: &[usize], bounds: &[Bounds]) -> Vec<Part> {
         match &self.contents {
-            Contents::Parquet(file) => decode(&self.path, || file.read(&self.path, columns, bounds, context)),
+            Contents::Parquet(file) => file.parts(columns, bounds),
             Contents::Loaded(batches) => {
-                let project = |batch: &RecordBatch| Chunk {
-                    rows: batch.num_rows(),
-                    columns: columns.iter().map(|column| batch.column(*column).clone()).collect(),
+                let part = |(index, batch): (usize, &RecordBatch)| {
+                    let bytes = columns.iter().map(|column| batch.column(*column).get_buffer_memory_size()).sum();
+                    Part { rows: batch.num_rows(), bytes, index }
                 };
-                Ok(batches.iter().map(project).collect())
+                batches.iter().enumerate().map(part).collect()
             }
         }
+    }
+
+    /// Reads `columns` of one part, from any thread. A large part also uses the current rayon pool.
+    pub fn read_part(&self, part: &Part, columns: &[usize], context: &Context) -> Result<Vec<Chunk>> {
+        match &self.contents {
+            Contents::Parquet(file) => decode(&self.path, || file.read(&self.path, part.index, columns, context)),
+            Contents::Loaded(batches) => {
+                let columns = columns.iter().map(|column| batches[part.index].column(*column).clone());
+                Ok(vec![Chunk { rows: part.rows, columns: columns.collect() }])
+            }
+        }
+    }
+
+    /// Reads all parts on the current rayon pool.
+    pub fn read(&self, columns: &[usize], bounds: &[Bounds], context: &Context) -> Result<Vec<Chunk>> {
+        let parts = self.parts(columns, bounds).into_par_iter().map(|part| self.read_part(&part, columns, context));
+        Ok(parts.collect::<Result<Vec<_>>>()?.concat())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::panic::Location;
 use std::sync::Arc;
 
 /// The result of anything that segfuse can refuse or fail at.
@@ -111,14 +112,27 @@ impl fmt::Display for Details {
     }
 }
 
-/// A stretch of SQL text, or nowhere. All places compare equal, so that they never tell two queries apart.
+/// A stretch of SQL text, a call of the builder, or nowhere. All places compare equal, so that they never tell two
+/// queries apart.
 #[derive(Clone, Default)]
-pub struct Place(Option<(Arc<str>, Range<usize>)>);
+pub struct Place(Option<Origin>);
+
+#[derive(Clone)]
+enum Origin {
+    Sql(Arc<str>, Range<usize>),
+    Call(&'static Location<'static>),
+}
 
 impl Place {
     /// The given bytes of `sql`.
     pub fn new(sql: Arc<str>, bytes: Range<usize>) -> Self {
-        Self(Some((sql, bytes)))
+        Self(Some(Origin::Sql(sql, bytes)))
+    }
+
+    /// The user's call, provided that every function on the way here has `#[track_caller]`. Closures cannot.
+    #[track_caller]
+    pub fn caller() -> Self {
+        Self(Some(Origin::Call(Location::caller())))
     }
 }
 
@@ -138,7 +152,11 @@ impl fmt::Debug for Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const CONTEXT: usize = 60;
-        let Some((sql, bytes)) = &self.0 else { return Ok(()) };
+        let (sql, bytes) = match &self.0 {
+            None => return Ok(()),
+            Some(Origin::Call(location)) => return write!(f, "\n  at {location}"),
+            Some(Origin::Sql(sql, bytes)) => (sql, bytes),
+        };
         let start = sql.floor_char_boundary(bytes.start);
         let (before, rest) = sql.split_at(start);
         let rest = rest.lines().next().unwrap_or("");
