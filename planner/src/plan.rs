@@ -115,6 +115,26 @@ pub enum SideTable {
     Column { step: usize, column: usize },
 }
 
+impl SideTable {
+    /// The earlier step whose whole result this is made of.
+    pub fn step(&self) -> Option<usize> {
+        match self {
+            Self::Column { step, .. } => Some(*step),
+            _ => None,
+        }
+    }
+
+    /// Whether this changes as the dictionary grows.
+    pub fn grows(&self) -> bool {
+        matches!(self, Self::TextRanks | Self::TextCodes)
+    }
+
+    /// Whether a stage that reads this must take its whole input at once.
+    pub fn needs_whole_input(&self) -> bool {
+        false
+    }
+}
+
 /// How stages see a column of `data_type`.
 pub fn column_type(data_type: &DataType) -> ColumnType {
     match data_type {

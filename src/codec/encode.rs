@@ -26,18 +26,25 @@ impl Codec {
             context.proceed()?;
             let arrays = chunks.iter().map(|chunk| &chunk.columns[column]);
             let values: Vec<_> = arrays.map(|array| list_items(array).unwrap_or_else(|| array.clone())).collect();
-            let encoded = match encoding {
-                Encoding::Native(ty) => values.par_iter().map(|array| to_native(array, ty)).collect::<Result<_>>()?,
-                Encoding::Text => text::encode(&values, &mut self.dictionary, context)?,
-                Encoding::Handle => {
-                    values.iter().map(|array| self.handles.add(array, context)).collect::<Result<_>>()?
-                }
-            };
+            let encoded = self.encode_flat(&values, encoding, context)?;
             chunks.par_iter_mut().zip::<Vec<_>>(encoded).try_for_each(|(chunk, values)| {
                 with_items::<i64>(&chunk.columns[column], values, context).map(|array| chunk.columns[column] = array)
             })?;
         }
         Ok(chunks)
+    }
+
+    /// One machine value for each of `values`.
+    pub(super) fn encode_values(&mut self, values: &ArrayRef, context: &Context) -> Result<ArrayRef> {
+        Ok(self.encode_flat(std::slice::from_ref(values), Encoding::of(values.data_type()), context)?.remove(0))
+    }
+
+    fn encode_flat(&mut self, arrays: &[ArrayRef], encoding: Encoding, context: &Context) -> Result<Vec<ArrayRef>> {
+        match encoding {
+            Encoding::Native(ty) => arrays.par_iter().map(|array| to_native(array, ty)).collect(),
+            Encoding::Text => text::encode(arrays, &mut self.dictionary, context),
+            Encoding::Handle => arrays.iter().map(|array| self.handles.add(array, context)).collect(),
+        }
     }
 }
 

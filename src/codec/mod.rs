@@ -1,10 +1,12 @@
 //! Turns Arrow's many types into the few that stages compute on, and back. [`segfuse_planner::Encoding`] says how.
 
+mod adopt;
 mod decode;
 mod dictionary;
 mod encode;
 mod handles;
 mod lists;
+mod tables;
 mod text;
 
 use arrow::array::{ArrayRef, make_array};

@@ -12,10 +12,7 @@ const REFUSED: &[(&str, &str, &str)] = &[
     ("ASOF", "JOIN", "ASOF JOIN"),
     ("ASOF", "LEFT", "ASOF JOIN"),
     ("USING", "SAMPLE", "USING SAMPLE"),
-    ("IGNORE", "NULLS", "IGNORE NULLS"),
-    ("RESPECT", "NULLS", "RESPECT NULLS"),
     ("BETWEEN", "SYMMETRIC", "BETWEEN SYMMETRIC"),
-    ("GROUPING", "SETS", "GROUPING SETS"),
 ];
 
 /// The placeholder that stands for a bound which the parser will not have left out.
@@ -30,6 +27,11 @@ impl Tokens {
             let next_is = |text| self.lexemes.get(index + 1).is_some_and(|next| next.is(text));
             if let Some((.., name)) = REFUSED.iter().find(|(first, second, _)| lexeme.is(first) && next_is(second)) {
                 return Err(Error::unsupported(name).at(&self.place(index)));
+            }
+            let excludes_columns = mended.last().is_some_and(|star| star.token == Token::Mul);
+            if lexeme.is("EXCLUDE") && !excludes_columns && ["CURRENT", "TIES", "GROUP", "NO"].into_iter().any(next_is)
+            {
+                return Err(Error::unsupported("EXCLUDE in a frame").at(&self.place(index)));
             }
             let next = self.lexemes.get(index + 1).map(|next| &next.token);
             let omitted = || Token::Placeholder(OMITTED.into());

@@ -22,7 +22,7 @@ impl Binder<'_> {
             functions::find(&name).ok_or_else(|| functions::unknown(&name).at(&call.name.place))?;
         if let (Definition::Aggregate(aggregation), false) = (&function.definition, is_list_form) {
             let outside = (self.scope.keys.take(), std::mem::take(&mut self.scope.shared), self.scope.references.len());
-            let result = self.group_aggregate(call, &name, function, aggregation, place);
+            let result = self.group_aggregate(call, &name, function, aggregation, Over::Block, place);
             (self.scope.keys, self.scope.shared) = (outside.0, outside.1);
             self.scope.references.truncate(outside.2);
             return result;
@@ -49,12 +49,13 @@ impl Binder<'_> {
         Arguments::new(self, function, name, values, vec![], place).apply()
     }
 
-    fn group_aggregate(
+    pub(super) fn group_aggregate(
         &mut self,
         call: &Call,
         name: &str,
         function: &'static Function,
         aggregation: &'static Aggregation,
+        over: Over,
         place: &Place,
     ) -> Result<ExprId> {
         let mut written: Vec<&Expr> = call.arguments.iter().collect();
@@ -81,17 +82,17 @@ impl Binder<'_> {
         if matches!(aggregation.method, Method::Count) && matches!(written[..], [it] if *it.kind == ExprKind::Star) {
             written.clear();
         }
-        let values = written.iter().map(|expr| self.aggregated(expr)).collect::<Result<_>>()?;
-        let modifiers = self.modifiers(call.distinct, &filters, &order)?;
+        let values = written.iter().map(|expr| self.aggregated(expr, over)).collect::<Result<_>>()?;
+        let modifiers = self.modifiers(call.distinct, &filters, &order, over)?;
         let mut arguments = Arguments::new(self, function, name, values, written, place);
-        arguments.over = Over::Block;
+        arguments.over = over;
         arguments.aggregate(aggregation, modifiers)
     }
 
-    fn modifiers(&mut self, distinct: bool, filters: &[&Expr], order: &[&SortKey]) -> Result<Modifiers> {
+    fn modifiers(&mut self, distinct: bool, filters: &[&Expr], order: &[&SortKey], over: Over) -> Result<Modifiers> {
         let mut modifiers = Modifiers { distinct, ..Modifiers::default() };
         for filter in filters {
-            let condition = self.aggregated(filter)?;
+            let condition = self.aggregated(filter, over)?;
             let condition = self.plan.exprs.condition(condition, &filter.place)?;
             modifiers.filter = Some(match modifiers.filter {
                 Some(earlier) => self.apply("and", vec![earlier, condition], &filter.place)?,
@@ -99,14 +100,15 @@ impl Binder<'_> {
             });
         }
         for key in order {
-            let id = self.aggregated(&key.expr)?;
+            let id = self.aggregated(&key.expr, over)?;
             modifiers.order.push((self.plan.exprs.comparable(id, "ordering by", &key.expr.place)?, key.direction()));
         }
         Ok(modifiers)
     }
 
-    fn aggregated(&mut self, expr: &Expr) -> Result<ExprId> {
-        let id = self.row_expr(expr, "the argument of an aggregate")?;
+    fn aggregated(&mut self, expr: &Expr, over: Over) -> Result<ExprId> {
+        let id =
+            if over == Over::Block { self.row_expr(expr, "the argument of an aggregate") } else { self.expr(expr) }?;
         match self.plan.exprs[id].facts.lambdas {
             0 => Ok(id),
             _ => Err(Error::invalid("an aggregate cannot read a lambda's argument").at(&expr.place)),

@@ -107,6 +107,26 @@ impl Exprs {
         }
     }
 
+    /// What stands for `id` as a key of groups or partitions.
+    pub fn as_key(&mut self, id: ExprId, place: &Place) -> Result<ExprId> {
+        self.comparable(id, "grouping by", place)
+    }
+
+    /// The value of type `ty` that a key stands for.
+    pub fn restored(&mut self, key: ExprId, _ty: &SqlType) -> ExprId {
+        key
+    }
+
+    /// What stands for `id` as a key of a join.
+    pub fn join_key(&mut self, id: ExprId, place: &Place) -> Result<ExprId> {
+        self.comparable(id, "joining by", place)
+    }
+
+    /// `id` as a flat value, even if it is a list.
+    pub fn boxed(&mut self, id: ExprId) -> ExprId {
+        id
+    }
+
     pub fn cast(&mut self, id: ExprId, to: &SqlType, place: &Place) -> Result<ExprId> {
         self.convert(id, to, Conversion::Implicit, place)
     }

@@ -28,7 +28,7 @@ pub use self::reference::{Example, examples, function_reference};
 pub use self::totals::{ONLY, narrow_sum};
 use crate::bind::Arguments;
 use crate::expr::ExprId;
-use crate::lower::{Call, Group, Lowered};
+use crate::lower::{Call, Group, Lowered, Ranking};
 use crate::types::SqlType;
 
 static SECTIONS: [(&str, &[Function]); 13] = [
@@ -89,6 +89,8 @@ pub enum Method {
         partials: fn(&Call, &[Nullable], Value) -> Vec<Reduction>,
         finish: fn(&Call, &[Value]) -> Nullable,
     },
+    /// By selecting ranks among the values, which a sliding frame can do too.
+    Ranked(fn(&Call, Ranking) -> Lowered),
     /// From all of a segment's values, in any order. `how` tells EXPLAIN the way.
     Whole {
         how: &'static str,
@@ -141,12 +143,12 @@ pub fn find(name: &str) -> Option<(&'static Function, bool)> {
 
 /// Functions that users of DuckDB expect, and that are no misspelling; each also after `list_` or `array_`.
 const NOT_YET: &str = "\
-    acosh approx_count_distinct approx_quantile arg_max_null arg_min_null asinh atanh bit_and bit_or bit_xor concat \
-    concat_ws contains cosine_distance cosine_similarity cot cross_product cume_dist date_diff date_part date_trunc \
-    day dayofweek dense_rank distance ends_with entropy epoch even extract factorial favg first_value fsum gamma gcd \
-    generate_subscripts geomean grouping has_all has_any histogram hour intersect kurtosis kurtosis_pop lag \
-    last_value lcm lead lgamma lower make_date minute month negative_dot_product negative_inner_product now ntile \
-    percent_rank random rank regexp_matches regr_intercept regr_slope replace resize round_even row_number sem \
+    acosh approx_count_distinct approx_quaarg_max_null arg_min_null asinh atanh bit_and bit_or bit_xor concat \
+    concat_ws contains cosine_distance cosine_similarity cot cross_product date_diff date_part date_trunc \
+    day dayofweek distance ends_with entropy epoch even extract factorial favg fsum gamma gcd \
+    generate_subscripts geomean has_all has_any histogram hour intersect kurtosis kurtosis_pop \
+    lcm lgamma lower make_date minute month negative_dot_product negative_inner_product now ntile \
+    random regexp_matches regr_intercept regr_slope replace resize round_even sem \
     signbit skewness starts_with strftime string_agg strptime struct_pack substr substring time_bucket to_minutes \
     to_string trim typeof upper weighted_avg year zip";
 

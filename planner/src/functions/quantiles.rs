@@ -3,11 +3,11 @@
 use segfuse_ir::{Nullable, Op, Result, Scalar, Type, Unary, Value};
 
 use super::Definition::Aggregate;
-use super::Method::Whole;
+use super::Method::{Ranked, Whole};
 use super::{Aggregation, Bind, Definition, Function};
 use crate::bind::Arguments;
 use crate::expr::{ExprId, Exprs};
-use crate::lower::{Call, Group, List, Lowered, Ranking};
+use crate::lower::{Call, Group, Lowered, Ranking};
 use crate::types::SqlType;
 
 /// Up to this many places, a quantile's digits times any count of values fit 64 bits.
@@ -20,7 +20,7 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["x"],
         doc: "`quantile_cont(x, 0.5)`.",
         example: ("median(y)", "30.0"),
-        definition: selected(interpolated, |c, group| median(c, &group.rows).into()),
+        definition: selected(interpolated, |c, ranking| median(c, ranking).into()),
     },
     Function {
         names: &["quantile_cont", "percentile_cont"],
@@ -31,8 +31,8 @@ pub const FUNCTIONS: &[Function] = &[
         example: ("quantile_cont(x, [0.25, 0.75])", "[1.75, 3.25]"),
         definition: selected(
             |a| interpolated(a).and_then(|ty| per_fraction(a, ty)),
-            |c, group| {
-                each_fraction(c, group, |ranking, q, from_top| {
+            |c, ranking| {
+                each_fraction(c, ranking, |q, from_top| {
                     continuous(c, ranking, c.scalar(Scalar::float(Type::F64, q)), from_top)
                 })
             },
@@ -45,7 +45,7 @@ pub const FUNCTIONS: &[Function] = &[
         example: ("percentile_disc(0.25) WITHIN GROUP (ORDER BY x DESC)", "7"),
         definition: selected(
             |a| a.comparable(0).and_then(|ty| per_fraction(a, ty)),
-            |c, group| each_fraction(c, group, |ranking, q, from_top| discrete(c, ranking, q, from_top)),
+            |c, ranking| each_fraction(c, ranking, |q, from_top| discrete(c, ranking, q, from_top)),
         ),
     },
     Function {
@@ -53,17 +53,23 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["x"],
         doc: "The median absolute deviation from the median.",
         example: ("mad(x)", "0.5"),
-        definition: selected(interpolated, |c, group| {
-            let (centre, ty) = (median(c, &group.rows).value, c.result_type().machine());
-            let deviation =
-                move |c: &Call, x: Nullable, _| Nullable { value: c.abs(c.sub(c.cast(ty, x.value), centre)), ..x };
-            median(c, &c.map(group.rows.clone(), deviation)).into()
+        definition: Aggregate(Aggregation {
+            inputs: 1,
+            skips_nulls: true,
+            bind: interpolated,
+            method: Whole { how: "as a selection", expand: mad },
         }),
     },
 ];
 
-const fn selected(bind: Bind, expand: fn(&Call, &Group) -> Lowered) -> Definition {
-    Aggregate(Aggregation { inputs: 1, skips_nulls: true, bind, method: Whole { how: "as a selection", expand } })
+const fn selected(bind: Bind, expand: fn(&Call, Ranking) -> Lowered) -> Definition {
+    Aggregate(Aggregation { inputs: 1, skips_nulls: true, bind, method: Ranked(expand) })
+}
+
+fn mad(c: &Call, group: &Group) -> Lowered {
+    let (centre, ty) = (median(c, c.ranking(&group.rows, c.item_type(0))).value, c.result_type().machine());
+    let deviation = move |c: &Call, x: Nullable, _| Nullable { value: c.abs(c.sub(c.cast(ty, x.value), centre)), ..x };
+    median(c, c.ranking(&c.map(group.rows.clone(), deviation), c.result_type())).into()
 }
 
 fn interpolated(a: &mut Arguments) -> Result<SqlType> {
@@ -82,12 +88,10 @@ fn per_fraction(a: &mut Arguments, ty: SqlType) -> Result<SqlType> {
     Ok(if a.ty(1).is_list() { ty.list() } else { ty })
 }
 
-fn each_fraction(c: &Call, group: &Group, quantile: impl Fn(Ranking, f64, bool) -> Value) -> Lowered {
-    let ranking = c.ranking(&group.rows, c.item_type(0));
+fn each_fraction(c: &Call, ranking: Ranking, quantile: impl Fn(f64, bool) -> Value) -> Lowered {
     let from_top = c.exprs.aggregate(c.id).is_some_and(|(aggregate, _)| aggregate.from_top);
     let fractions = fractions(&c.exprs, c.arguments()[1]).unwrap_or_default();
-    let item =
-        |index: usize| c.present(quantile(ranking, fractions[index].abs(), from_top != (fractions[index] < 0.0)));
+    let item = |index: usize| c.present(quantile(fractions[index].abs(), from_top != (fractions[index] < 0.0)));
     let value = match c.result_type() {
         SqlType::List(ty) => c.list_of(fractions.len(), c.null(ty).flat(), item).into(),
         _ => item(0).into(),
@@ -95,8 +99,7 @@ fn each_fraction(c: &Call, group: &Group, quantile: impl Fn(Ranking, f64, bool) 
     c.only_if(c.gt(ranking.count, 0), value)
 }
 
-fn median(c: &Call, values: &List) -> Nullable {
-    let ranking = c.ranking(values, c.item_type(0));
+fn median(c: &Call, ranking: Ranking) -> Nullable {
     let last = c.sub(ranking.count, 1);
     let fraction = c.choose(c.ne(c.rem(last, 2), 0), c.op(Op::Const(Scalar::float(Type::F64, 0.5))), 0);
     Nullable { value: interpolate(c, ranking, c.div(last, 2), fraction, false), valid: c.gt(ranking.count, 0) }

@@ -17,12 +17,15 @@ pub struct Example {
 /// Every example of [`function_reference`].
 pub fn examples() -> Vec<Example> {
     let example = |function: &Function| {
-        let from = if function.is_aggregate() { format!(" FROM {EXAMPLE_TABLE}") } else { String::new() };
-        Example {
-            function: function.name(),
-            sql: format!("SELECT {}{from}", function.example.0),
-            answer: function.example.1,
-        }
+        let (expression, answer) = function.example;
+        let sql = if expression.contains(" OVER ") {
+            format!("SELECT list(v ORDER BY y) FROM (SELECT {expression} AS v, y FROM {EXAMPLE_TABLE})")
+        } else if function.is_aggregate() {
+            format!("SELECT {expression} FROM {EXAMPLE_TABLE}")
+        } else {
+            format!("SELECT {expression}")
+        };
+        Example { function: function.name(), sql, answer }
     };
     all().map(example).collect()
 }
@@ -45,7 +48,7 @@ A GROUP BY whose aggregates are all counts, sums, extremes, spreads or correlati
 group, in a hash table. With any other aggregate, with `DISTINCT`, or with the `n` of `min` or `max`, it first gathers
 each group's values. Only `count` takes a list as its `x`.
 
-The examples of aggregates read
+An example with OVER shows its value for each row, in order of `y`. Those, and the examples of aggregates, read
 
 ```sql
 {EXAMPLE_TABLE}

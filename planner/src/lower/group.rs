@@ -80,6 +80,7 @@ impl Call<'_> {
         }
         let (value, how) = match definition.method {
             Method::Whole { how, expand } | Method::Ordered { how, expand } => (expand(self, &group), how),
+            Method::Ranked(expand) => (expand(self, self.ranking(&group.rows, self.item_type(0))), "as a selection"),
             Method::Count | Method::Merge { .. } => {
                 let (domain, reductions) = self.walk(&group.rows, |over, item, position| {
                     let second = group.second.as_ref().map(|list| self.element(list, position).item);

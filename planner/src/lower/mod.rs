@@ -23,7 +23,7 @@ pub use self::code::{Code, Table};
 pub use self::faults::{Cause, Fault};
 pub use self::group::{Group, SortBy};
 pub use self::list::{Element, List};
-pub use self::order::Ranking;
+pub use self::order::{Ranked, Ranking};
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::query::Literal;
 use crate::types::SqlType;
@@ -239,9 +239,7 @@ impl Lowering {
             Kind::Case => self.case(call),
             Kind::Subquery(output) => self.subquery(call, *output),
             Kind::Aggregate(aggregate) => call.aggregate_lists(aggregate),
-            Kind::Column { .. } | Kind::Lambda { .. } | Kind::Unnest => {
-                unreachable!("`{}` has no value in this stage", self.exprs.sql(call.id))
-            }
+            _ => unreachable!("`{}` has no value in this stage", self.exprs.sql(call.id)),
         };
         if matches!(node.kind, Kind::Call(_)) && node.facts.lambdas == 0 && self.exprs.is_notable(call.id) {
             self.note(self.exprs.brief(call.id));

@@ -12,8 +12,16 @@ const SHORT_RESULT: i128 = 32;
 /// The values of a list that are not NULL, ready to be selected from.
 #[derive(Clone, Copy)]
 pub struct Ranking {
-    array: Value,
+    pub values: Ranked,
     pub count: Value,
+}
+
+#[derive(Clone, Copy)]
+pub enum Ranked {
+    /// An [`Op::Ranking`] of a whole segment.
+    Segment(Value),
+    /// For each position of a domain, the values at positions `start..end`.
+    Frames { over: Elements, value: Value, start: Value, end: Value },
 }
 
 impl Lowering {
@@ -103,15 +111,23 @@ impl Lowering {
     pub fn ranking(&self, list: &List, ty: &SqlType) -> Ranking {
         let (over, value) = self.values(list);
         let array = self.op(Op::Ranking { over, value: self.rank(value, ty) });
-        Ranking { array, count: self.op(Op::Count(array)) }
+        Ranking { values: Ranked::Segment(array), count: self.op(Op::Count(array)) }
     }
 
     pub fn select(&self, ranking: Ranking, rank: Value) -> Value {
-        self.op(Op::Select { ranking: ranking.array, rank, next: false })
+        match ranking.values {
+            Ranked::Segment(ranking) => self.op(Op::Select { ranking, rank, next: false }),
+            Ranked::Frames { over, value, start, end } => {
+                self.at(self.op(Op::FrameSelect { over, value, start, end, rank }), self.op(Op::Position(over.domain)))
+            }
+        }
     }
 
     pub fn select_next(&self, ranking: Ranking, rank: Value) -> Value {
-        self.op(Op::Select { ranking: ranking.array, rank, next: true })
+        match ranking.values {
+            Ranked::Segment(ranking) => self.op(Op::Select { ranking, rank, next: true }),
+            Ranked::Frames { .. } => self.select(ranking, self.min(self.add(rank, 1), self.sub(ranking.count, 1))),
+        }
     }
 
     /// The item that would be at `position` of the sorted list, whose length is `len`.
