@@ -42,8 +42,8 @@ pub fn trials() -> Vec<Trial> {
     });
     let generated =
         SAMPLES.iter().map(|sample| trial(&format!("nvrtc::{}", sample.name), || compile(kernels(sample.sql))));
-    let utilities = Utility::ALL.map(|utility| (format!("{utility:?}"), utility.module().source));
-    let compilations = generated.chain([trial("nvrtc::utilities", || compile(utilities.into()))]);
+    let utilities = Utility::ALL.iter().map(|utility| (format!("{utility:?}"), utility.module().source));
+    let compilations = generated.chain([trial("nvrtc::utilities", || compile(utilities.collect()))]);
     let skipped = !is_switched_on("SEGFUSE_REQUIRE_NVRTC") && NVRTC.is_err();
     let others = trials!["kernels": literals_and_names_stay_out_of_the_source, samples_reach_every_primitive];
     snapshots.into_iter().chain(others).chain(compilations.map(|trial| trial.with_ignored_flag(skipped))).collect()

@@ -93,6 +93,10 @@ class Grid {
     for_each_batch(len, [&](int, i64 i, bool inside) { visit(i, inside); }, [](int, i64) {});
   }
 
+  template <class Visit> INLINE void for_each_singly(i64 len, Visit visit) const {
+    NO_UNROLL for (i64 i = i64(block) * BLOCK + crew.rank(); i < len; i += i64(blocks) * BLOCK) visit(i);
+  }
+
   template <class Accumulator> INLINE Accumulator merge_all(Accumulator mine) {
     mine = crew.merge_all(mine);
     return blocks == 1 ? mine : prefix_of_blocks(mine).total;

@@ -55,4 +55,9 @@ template <int THREADS_, int ITEMS_> class Tile : public Crew<THREADS_> {
   template <class Visit> INLINE void for_each(int len, Visit visit) const {
     for_each_batch(len, [&](int, int i, bool inside) { visit(i, inside); }, [](int, int) {});
   }
+
+  // For work that is too large to be unrolled.
+  template <class Visit> INLINE void for_each_singly(int len, Visit visit) const {
+    NO_UNROLL for (int i = this->rank(); i < len; i += THREADS) visit(i);
+  }
 };

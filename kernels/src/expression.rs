@@ -144,6 +144,7 @@ impl<'a> Writer<'a> {
             }
             Op::Count(array) => format!("{array}.count"),
             Op::At { array, index } => format!("{array}.at({}, inside)", self.name(index)),
+            Op::Search { array, value } => format!("search({array}, {}, inside)", self.name(value)),
             Op::Total(_) => format!("totals.{value}.result()"),
             _ => return None,
         })

@@ -17,11 +17,14 @@ pub fn headers() -> Vec<(&'static str, &'static str)> {
         "aggregate.cuh",
         "arguments.cuh",
         "block.cuh",
+        "frame.cuh",
         "gather.cuh",
         "grid.cuh",
         "grid_select.cuh",
         "grid_sort.cuh",
         "histogram.cuh",
+        "join.cuh",
+        "key_table.cuh",
         "keys.cuh",
         "list_writer.cuh",
         "number_keys.cuh",
@@ -40,46 +43,35 @@ pub fn headers() -> Vec<(&'static str, &'static str)> {
     files.into_iter().chain([("tuning.cuh", TUNING.as_str())]).collect()
 }
 
-/// A fixed kernel, named as the CUDA struct that lists its arguments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Utility {
-    KeptPositions,
-    OffsetsOfLengths,
-    PlaceBuckets,
-    BinRows,
-    Gather,
-    GatherLengths,
-    GatherLists,
-    NumberKeys,
-    ResolveIds,
+macro_rules! utilities {
+    ($($file:literal, $block:ident: $($name:ident),*;)*) => {
+        /// A fixed kernel, named as the CUDA struct that lists its arguments.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Utility { $($($name,)*)* }
+
+        impl Utility {
+            pub const ALL: &[Self] = &[$($(Self::$name,)*)*];
+
+            /// Its file, and the threads in its blocks.
+            fn home(self) -> (&'static str, usize) {
+                match self { $($(Self::$name)|* => ($file, $block),)* }
+            }
+        }
+    };
+}
+
+utilities! {
+    "offsets.cuh", GRID_BLOCK: KeptPositions, OffsetsOfLengths, PlaceBuckets;
+    "offsets.cuh", PLAIN_BLOCK: BinRows;
+    "gather.cuh", PLAIN_BLOCK: Gather, GatherLengths, GatherLists, ShiftOffsets;
+    "number_keys.cuh", PLAIN_BLOCK: NumberKeys, ResolveIds;
+    "join.cuh", PLAIN_BLOCK: IndexKeys, ListMembers, FindKeys, PairRows;
 }
 
 impl Utility {
-    pub const ALL: [Self; 9] = [
-        Self::KeptPositions,
-        Self::OffsetsOfLengths,
-        Self::PlaceBuckets,
-        Self::BinRows,
-        Self::Gather,
-        Self::GatherLengths,
-        Self::GatherLists,
-        Self::NumberKeys,
-        Self::ResolveIds,
-    ];
-
     pub fn module(self) -> Module {
-        let (file, block) = match self {
-            Self::KeptPositions | Self::OffsetsOfLengths | Self::PlaceBuckets => ("offsets", GRID_BLOCK),
-            Self::BinRows => ("offsets", PLAIN_BLOCK),
-            Self::Gather | Self::GatherLengths | Self::GatherLists => ("gather", PLAIN_BLOCK),
-            Self::NumberKeys | Self::ResolveIds => ("number_keys", PLAIN_BLOCK),
-        };
+        let (file, block) = self.home();
         let entry = entry_point("run", &format!("{self:?}"), &block.to_string(), "(*arguments).run()");
-        Module {
-            source: format!("#include \"{file}.cuh\"\n\n{entry}"),
-            entries: vec!["run"],
-            block,
-            ..Module::default()
-        }
+        Module { source: format!("#include \"{file}\"\n\n{entry}"), entries: vec!["run"], block, ..Module::default() }
     }
 }

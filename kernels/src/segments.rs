@@ -1,12 +1,12 @@
 //! Emits a segment program for one size class, around `segments.cuh`.
 
-use segfuse_ir::{DomainId, Elements, FoldState, Level, Nullable, Op, Output, Sink, Stage, Value};
+use segfuse_ir::{DomainId, Elements, FoldState, Level, Nullable, Op, Output, Reduction, Sink, Stage, Value};
 
-use crate::SizeClass;
 use crate::expression::Writer;
 use crate::phases::phases;
 use crate::source::{Argument, Code, Field, Module, Target, entry_point};
 use crate::tuning::{DIRECT_STORE_ITEMS, GRID_BLOCK, ROWS_IN_FLIGHT, SMALL_TEAM_BLOCK};
+use crate::{SizeClass, state_bytes};
 
 /// The room that the CUDA code gives any accumulator.
 const ACCUMULATOR_BYTES: usize = 64;
@@ -147,6 +147,7 @@ impl Writer<'_> {
         let bytes = |value: Value| self.program[value].ty.bytes();
         match (&self.program[value].op, class == SizeClass::GRID) {
             (Op::Compact { .. } | Op::Scan(..), _) => bytes(value),
+            (Op::Frame { reduction, .. }, _) => 2 * state_bytes(self.program, &[*reduction]) + bytes(value),
             (Op::Ranking { .. }, false) if class.tile().is_some_and(|tile| tile.threads > 1) => bytes(value).max(4),
             (Op::Sorted { .. }, false) => bytes(value).max(4),
             (Op::Sorted { .. }, true) => 2 * bytes(value).max(4),
@@ -176,10 +177,16 @@ impl Writer<'_> {
             Op::Compact { over, value: item } => self.array(value, "compact", *over, *item),
             Op::Scan(domain, reduction) => {
                 let call = format!("const auto {value} = scan<{}>(team, {}", program[value].ty, self.len(*domain));
-                self.open_element_function(&call, reduction.operands());
-                self.code.line(format!("{} own;", self.accumulator(reduction, "Index")));
-                self.accumulate("own", reduction, "inside");
-                self.code.lines(["return own;", "});"]);
+                self.accumulate_singly(&call, reduction, "Index");
+            }
+            Op::Frame { domain, reduction, start, end } => {
+                let (accumulator, len) = (self.accumulator(reduction, "i64"), self.len(*domain));
+                let call = format!("const FrameTree<{accumulator}, Team> {value}_tree(team, {len}");
+                self.accumulate_singly(&call, reduction, "i64");
+                let call = format!("const auto {value} = frames<{}>(team, {value}_tree", program[value].ty);
+                self.open_element_function(&call, [*start, *end]);
+                self.code.line(format!("return FrameBounds{{{}, {}}};", self.name(*start), self.name(*end)));
+                self.code.line("});");
             }
             Op::Select { ranking, rank, .. } => {
                 self.code.line(format!("const auto {value}_found = {ranking}.select(team, {});", self.name(*rank)));
@@ -191,6 +198,14 @@ impl Writer<'_> {
             Op::Fold { over, states, .. } => self.fold(*over, states, phase),
             _ => self.define(value),
         }
+    }
+
+    /// Ends `call` with an element function that gives an accumulator of its one element, counting in `index`.
+    fn accumulate_singly(&mut self, call: &str, reduction: &Reduction, index: &str) {
+        self.open_element_function(call, reduction.operands());
+        self.code.line(format!("{} own;", self.accumulator(reduction, index)));
+        self.accumulate("own", reduction, "inside");
+        self.code.lines(["return own;", "});"]);
     }
 
     fn array(&mut self, array: Value, skeleton: &str, over: Elements, item: Value) {

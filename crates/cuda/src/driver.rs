@@ -146,9 +146,20 @@ impl Device {
         Ok(Buffer { address, bytes, owner: Arc::new(Allocation { device: self, address, bytes }) })
     }
 
-    pub fn zero(&self, buffer: &Buffer) -> Result<()> {
+    pub fn fill(&self, buffer: &Buffer, byte: u8) -> Result<()> {
         // SAFETY: a buffer lies within its allocation.
-        self.call("clear memory", || unsafe { result::memset_d8_async(buffer.address, 0, buffer.bytes, self.stream.0) })
+        self.call("fill memory", || unsafe {
+            result::memset_d8_async(buffer.address, byte, buffer.bytes, self.stream.0)
+        })
+    }
+
+    /// Fills `target` from the front of `source`.
+    pub fn copy(&self, source: &Buffer, target: &Buffer) -> Result<()> {
+        let source = source.slice(0, target.bytes);
+        // SAFETY: as above.
+        self.call("copy memory", || unsafe {
+            result::memcpy_dtod_async(target.address, source.address, target.bytes, self.stream.0)
+        })
     }
 
     pub fn event(&'static self) -> Result<Event> {

@@ -2,6 +2,7 @@
 //!
 //! Internal to segfuse: any release may change this crate.
 
+mod concat;
 mod disk_cache;
 mod driver;
 mod modules;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use segfuse_ir::{Context, Error, ErrorKind, Result, Scalar, Stage, Type};
+use segfuse_ir::{Context, Error, ErrorKind, Join, Result, Scalar, Stage, Type};
 use segfuse_kernels::Utility;
 use segfuse_kernels::tuning::{GRID_BLOCK, GRID_WORKSPACE_BYTES, LOADS_IN_FLIGHT, PARAMETER_BYTES, PLAIN_BLOCK};
 
@@ -65,11 +65,20 @@ impl<'a> Run<'a> {
         tables: &[DeviceTable],
         input: &DeviceTable,
     ) -> Result<DeviceTable> {
+        self.timed(|run| run.execute(stage, &Bindings { parameters, tables }, input))
+    }
+
+    /// Counts as a stage.
+    pub fn join(&mut self, join: &Join, left: &DeviceTable, right: &DeviceTable) -> Result<DeviceTable> {
+        self.timed(|run| run.join_tables(join, left, right))
+    }
+
+    fn timed(&mut self, stage: impl FnOnce(&mut Self) -> Result<DeviceTable>) -> Result<DeviceTable> {
         self.context.proceed()?;
         let device = self.gpu.device();
         let now = || device.event().and_then(|event| event.record().map(|()| event));
         let start = self.timings.is_some().then(now).transpose()?;
-        let result = self.execute(stage, &Bindings { parameters, tables }, input)?;
+        let result = stage(self)?;
         if let Some((timings, start)) = self.timings.as_mut().zip(start) {
             timings.push([start, now()?]);
         }
@@ -116,7 +125,7 @@ impl<'a> Run<'a> {
             Some(page) if page.bytes() >= room => page,
             _ => {
                 let page = self.allocate(room.max(ZERO_PAGE_BYTES), 1)?;
-                self.gpu.device().zero(&page)?;
+                self.gpu.device().fill(&page, 0)?;
                 page
             }
         };

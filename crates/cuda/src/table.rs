@@ -71,6 +71,11 @@ impl Column {
         self.lists.as_ref().map_or(&self.values.valid, |lists| &lists.valid).as_ref()
     }
 
+    /// How many values a column of `rows` has.
+    pub fn value_count(&self, rows: usize) -> usize {
+        self.offsets().map_or(rows, |offsets| offsets.statistics.elements as usize)
+    }
+
     pub fn offsets(&self) -> Option<&Arc<Offsets>> {
         self.lists.as_ref().map(|lists| &lists.offsets)
     }

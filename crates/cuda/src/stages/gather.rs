@@ -11,7 +11,7 @@ use crate::run::address;
 use crate::table::{Column, LengthStatistics, Offsets, Values};
 use crate::{DeviceTable, Run};
 
-/// Some rows of a table, as `I64` numbers.
+/// Some rows of a table, as `I64` numbers. Row -1 has zeros and empty lists.
 pub(super) struct Positions {
     pub buffer: Buffer,
     pub count: usize,

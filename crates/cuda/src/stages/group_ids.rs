@@ -5,23 +5,17 @@
 
 use std::borrow::Cow;
 
-use segfuse_ir::{
-    Binary, Builder, ColumnType, Error, ErrorKind, Nullable, Op, Part, Program, Result, Scalar, Sink, Stage, Type,
-    Unary,
-};
+use segfuse_ir::{Binary, Builder, ColumnType, Nullable, Op, Part, Program, Result, Scalar, Sink, Stage, Type};
 use segfuse_kernels::tuning::{ALWAYS_DENSE_IDS, DENSE_BYTES_PER_ROW};
 use segfuse_kernels::{Utility, state_bytes};
 
 use super::bounds::Bounds;
 use super::gather::Positions;
+use super::key_table::MAX_HASHED_ROWS;
 use super::rows::repeated_column;
 use super::{Bindings, never_null, reopen};
-use crate::run::address;
 use crate::table::{Column, Values};
 use crate::{DeviceTable, Run};
-
-/// Ids leave their top bit free for the kernels' own marks.
-const MAX_IDS: u64 = 1 << 31;
 
 /// A grouping's program, extended to compute each row's id.
 pub(super) struct IdProgram {
@@ -78,8 +72,8 @@ impl Run<'_> {
             Sink::HashAggregate { reductions, .. } => state_bytes(&stage.program, reductions),
             _ => size_of::<u64>(),
         };
-        let most_ids =
-            (DENSE_BYTES_PER_ROW * input.rows as u64 / bytes_per_id.max(8) as u64).clamp(ALWAYS_DENSE_IDS, MAX_IDS);
+        let most_ids = (DENSE_BYTES_PER_ROW * input.rows as u64 / bytes_per_id.max(8) as u64)
+            .clamp(ALWAYS_DENSE_IDS, MAX_HASHED_ROWS);
         if keys.iter().all(|key| !stage.program[key.value].ty.is_float()) {
             let bounds = self.key_bounds(stage, keys, bindings, input)?;
             let digits: Vec<_> =
@@ -136,43 +130,15 @@ impl Run<'_> {
         bindings: &Bindings,
         input: &DeviceTable,
     ) -> Result<(IdProgram, GroupIds<'a>)> {
-        let rows = input.rows;
-        if rows as u64 >= MAX_IDS {
-            return Err(Error::new(
-                ErrorKind::Limit,
-                format!("the GPU groups fewer than {MAX_IDS} rows by sparse or floating-point keys"),
-            ));
-        }
-        // The keys, then what stands for each where bits are compared, then the filter.
-        let mut builder = reopen(stage);
-        let mut columns = keys.to_vec();
-        let mut compared: Vec<_> = (0..keys.len()).collect();
-        for (key, column) in keys.iter().zip(&mut compared).filter(|(key, _)| stage.program[key.value].ty.is_float()) {
-            *column = columns.len();
-            columns.push(Nullable { value: builder.unary(Unary::OrderKey, key.value), valid: key.valid });
-        }
-        let is_filtered = !stage.program.is_true(stage.keep);
-        columns.extend(is_filtered.then(|| never_null(&mut builder, stage.keep)));
-        let columns = self.evaluate(builder, &columns, bindings, input)?.columns;
-
-        let buffers = compared.iter().map(|column| &columns[*column].values);
-        let parts = buffers.flat_map(|values| {
-            [Some((&values.data, values.ty.bytes())), values.valid.as_ref().map(|valid| (valid, 1))]
-        });
-        let parts: Vec<_> = parts.flatten().flat_map(|(buffer, bytes)| [buffer.address(), bytes as u64]).collect();
-        let keep = columns.last().filter(|_| is_filtered).map(|flags| &flags.values.data);
-        let slot_count = (2 * rows).next_power_of_two();
-        let (part_list, slots, count) = (self.upload_words(&parts)?, self.zeroed(slot_count, 4)?, self.zeroed(1, 8)?);
+        let (rows, computed) = (input.rows, self.keys(reopen(stage), keys, stage.keep, bindings, input)?);
+        let (table, count) = (self.key_table(computed)?, self.zeroed(1, 8)?);
         let (ids, first_rows) = (self.allocate_values(Type::U32, rows, false)?, self.allocate(rows, 8)?);
-        let words = [
-            [part_list.address(), parts.len() as u64 / 2, address(keep)],
-            [rows as u64, slots.address(), slot_count as u64 - 1],
-            [ids.data.address(), first_rows.address(), count.address()],
-        ];
-        self.launch_for_each(Utility::NumberKeys, rows, words.as_flattened())?;
+        let words = table.words(&[ids.data.address(), first_rows.address(), count.address()]);
+        self.launch_for_each(Utility::NumberKeys, rows, &words)?;
         self.launch_for_each(Utility::ResolveIds, rows, &[ids.data.address(), rows as u64])?;
         let first_rows = Positions { buffer: first_rows, count: self.read_words(&count)?[0] as usize };
-        let listed = self.gather(&DeviceTable { rows, columns: columns[..keys.len()].to_vec() }, &first_rows)?;
+        let keys = DeviceTable { rows, columns: table.keys.columns[..keys.len()].to_vec() };
+        let listed = self.gather(&keys, &first_rows)?;
 
         let mut program = stage.program.clone();
         program.columns.push(ColumnType::Flat(Type::U32));

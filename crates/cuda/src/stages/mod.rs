@@ -7,6 +7,8 @@ mod bounds;
 mod extents;
 mod gather;
 mod group_ids;
+mod join;
+mod key_table;
 mod partition;
 mod rows;
 mod segments;
@@ -64,6 +66,9 @@ fn never_null(builder: &mut Builder, value: Value) -> Nullable {
 
 /// The generated CUDA that does the main work of `stage`, in every size class: names and texts. Needs no GPU.
 pub fn sources(stage: &Stage) -> Result<Vec<(String, String)>> {
+    if stage.cpu_only().is_some() {
+        return Ok(Vec::new());
+    }
     let main = match &stage.sink {
         Sink::Rows(columns) => rows::unfiltered(stage, columns)?.into_owned(),
         Sink::Unnest { over, columns } => rows::as_lists(stage, *over, columns)?,

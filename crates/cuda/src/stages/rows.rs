@@ -44,7 +44,7 @@ impl Run<'_> {
         input: &DeviceTable,
     ) -> Result<DeviceTable> {
         let lists = self.segments(&as_lists(stage, over, columns)?, bindings, input)?.columns;
-        let rows = lists[0].offsets().map_or(0, |offsets| offsets.statistics.elements as usize);
+        let rows = lists[0].value_count(input.rows);
         let source_rows = Positions { buffer: lists[lists.len() - 1].values.data.clone(), count: rows };
         let mut items = lists.into_iter().map(|list| Column::flat(list.values));
         let mut unnested = Vec::new();

@@ -37,7 +37,7 @@ impl Run<'_> {
             [window.start, window.end].map(|rank| Scalar::integer(Type::I64, rank.min(input.rows as u64).into()));
         let bindings = Bindings { parameters: &parameters, tables: &[] };
         let ordered = self.segments(&ordering.program(is_top_n)?, &bindings, &segment)?.columns.remove(0);
-        let count = ordered.offsets().map_or(0, |offsets| offsets.statistics.elements as usize);
+        let count = ordered.value_count(1);
         match ordering.lone_column() {
             Some(_) => Ok(DeviceTable { rows: count, columns: vec![Column::flat(ordered.values)] }),
             None => self.gather(&input.project(ordering.columns), &Positions { buffer: ordered.values.data, count }),

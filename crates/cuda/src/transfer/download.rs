@@ -34,7 +34,7 @@ impl Run<'_> {
 
 /// The used part of each of a column's buffers, in the order in which `assemble` takes them.
 fn buffers(column: &Column, rows: usize) -> impl Iterator<Item = Buffer> {
-    let count = column.offsets().map_or(rows, |offsets| offsets.statistics.elements as usize);
+    let count = column.value_count(rows);
     let lists = column.lists.as_ref();
     let buffers = [
         Some(column.values.data.slice(0, count * column.values.ty.bytes())),
