@@ -111,6 +111,15 @@ pub const TRANSFER_SLOT_BYTES: usize = 4 << 20;
 /// Pinned buffers: two for each of the eight threads that it takes to keep up with the bus.
 pub const TRANSFER_SLOTS: usize = 16;
 
+/// A smaller upload queues behind the kernels, which costs less than ordering two streams.
+pub const OVERLAPPED_UPLOAD_BYTES: usize = 256 << 10;
+
+/// Modules that stay loaded: those of about a hundred query shapes, in some tens of megabytes.
+pub const LOADED_MODULES: usize = 512;
+
+/// The size of the kernel cache on disk: some thousands of modules.
+pub const DISK_CACHE_BYTES: u64 = 256 << 20;
+
 pub(crate) fn header() -> String {
     let constants = SHARED_WITH_CUDA.iter().map(|(name, value)| format!("constexpr int {name} = {value};\n"));
     let table = |name: &str, argument: &str, entry: &dyn Fn(usize, &TileShape) -> (usize, usize)| {

@@ -4,22 +4,28 @@
 //! the cubin. The folder is disposable: whatever cannot be read or written is compiled again.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use segfuse_ir::Result;
+use segfuse_kernels::tuning::DISK_CACHE_BYTES;
 use sha2::{Digest, Sha256};
 
 use crate::Compiler;
 
+/// Where compiled kernels are kept, if the user has a cache folder or names one.
+pub fn cache_folder() -> Option<PathBuf> {
+    env::var_os("SEGFUSE_CACHE_DIR").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("segfuse")))
+}
+
 pub(crate) struct DiskCache {
     folder: Option<PathBuf>,
+    limit: u64,
 }
 
 impl DiskCache {
     pub fn new() -> Self {
-        let chosen = env::var_os("SEGFUSE_CACHE_DIR").map(PathBuf::from);
-        Self { folder: chosen.or_else(|| Some(dirs::cache_dir()?.join("segfuse"))) }
+        Self { folder: cache_folder(), limit: DISK_CACHE_BYTES }
     }
 
     /// The cubin of `source`, and whether it had to be compiled.
@@ -51,8 +57,33 @@ impl DiskCache {
         file.write_all(&Sha256::digest(cubin))?;
         file.write_all(cubin)?;
         file.persist(folder.join(name))?;
+        self.trim(folder)
+    }
+
+    /// Removes the oldest entries past the limit. The folder may be any that the user named, so other files stay.
+    fn trim(&self, folder: &Path) -> io::Result<()> {
+        let files = folder.read_dir()?.flatten().filter(|file| file.file_name().to_str().is_some_and(is_entry_name));
+        let described = |file: fs::DirEntry| {
+            let metadata = file.metadata().ok()?;
+            Some((metadata.modified().ok()?, metadata.len(), file.path()))
+        };
+        let mut entries: Vec<_> = files.filter_map(described).collect();
+        entries.sort();
+        let mut kept = 0;
+        for (_, bytes, path) in entries.into_iter().rev() {
+            kept += bytes;
+            if kept > self.limit {
+                fs::remove_file(path)?;
+            }
+        }
         Ok(())
     }
+}
+
+fn is_entry_name(name: &str) -> bool {
+    let is_digest =
+        |stem: &str| stem.len() == 2 * Sha256::output_size() && stem.bytes().all(|it| it.is_ascii_hexdigit());
+    name.strip_suffix(".cubin").is_some_and(is_digest)
 }
 
 #[cfg(test)]
@@ -62,7 +93,7 @@ mod tests {
     #[test]
     fn a_damaged_entry_is_not_used() {
         let folder = tempfile::tempdir().unwrap();
-        let cache = DiskCache { folder: Some(folder.path().join("kernels")) };
+        let cache = DiskCache { folder: Some(folder.path().join("kernels")), limit: DISK_CACHE_BYTES };
         cache.write("entry", b"machine code").unwrap();
         assert_eq!(cache.read("entry").as_deref(), Some(&b"machine code"[..]));
 
@@ -72,5 +103,16 @@ mod tests {
             fs::write(&path, damaged).unwrap();
             assert_eq!(cache.read("entry"), None);
         }
+    }
+
+    #[test]
+    fn old_entries_make_room_and_other_files_stay() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = DiskCache { folder: Some(folder.path().into()), limit: 300 };
+        fs::write(folder.path().join("mine.cubin"), [0; 1000]).unwrap();
+        let names = [1, 2, 3].map(|number| format!("{number:064x}.cubin"));
+        names.iter().for_each(|name| cache.write(name, &[0; 100]).unwrap());
+        assert_eq!(names.map(|name| cache.read(&name).is_some()), [false, true, true]);
+        assert!(folder.path().join("mine.cubin").exists());
     }
 }

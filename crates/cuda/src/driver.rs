@@ -1,7 +1,7 @@
-//! The CUDA driver, as far as segfuse needs it: one device, one stream, and a memory pool of its own.
+//! The CUDA driver, as far as segfuse needs it: one device, two streams, and a memory pool of its own.
 //!
-//! All work of the process goes through the one stream, so memory that is freed in stream order is never freed early,
-//! and cooperative kernels of different queries never compete for the device.
+//! All kernels of the process go through one stream, so cooperative kernels of different queries never compete for the
+//! device. That stream waits for each upload on the other, so memory that is freed in its order is never freed early.
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
@@ -39,10 +39,18 @@ unsafe impl<T> Send for Handle<T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for Handle<T> {}
 
+#[derive(Clone, Copy)]
+pub(crate) enum Stream {
+    Kernels,
+    /// Runs beside the kernels that were launched before it.
+    Uploads,
+}
+
 /// The first GPU. It lives as long as the process.
 pub(crate) struct Device {
     context: Handle<sys::CUctx_st>,
     stream: Handle<sys::CUstream_st>,
+    uploads: Handle<sys::CUstream_st>,
     pool: Handle<sys::CUmemPoolHandle_st>,
     /// Bytes of the pool that buffers hold.
     used: AtomicUsize,
@@ -103,6 +111,7 @@ impl Device {
             Ok(Self {
                 context: Handle(context),
                 stream: Handle(result::stream::create(result::stream::StreamKind::NonBlocking)?),
+                uploads: Handle(result::stream::create(result::stream::StreamKind::NonBlocking)?),
                 pool: Handle(pool),
                 used: AtomicUsize::new(0),
                 name: result::device::get_name(device)?,
@@ -120,8 +129,11 @@ impl Device {
         unsafe { result::ctx::set_current(self.context.0) }.and_then(|()| call()).map_err(failed(action))
     }
 
-    pub fn used_memory(&self) -> usize {
-        self.used.load(Ordering::Relaxed)
+    fn stream(&self, stream: Stream) -> sys::CUstream {
+        match stream {
+            Stream::Kernels => self.stream.0,
+            Stream::Uploads => self.uploads.0,
+        }
     }
 
     /// Counts what the pool keeps for later as free.
@@ -132,18 +144,30 @@ impl Device {
         self.call("report its pool's size", || unsafe {
             result::mem_pool::get_attribute(self.pool.0, attribute, (&raw mut pooled).cast())
         })?;
-        Ok(free + (pooled as usize).saturating_sub(self.used_memory()))
+        Ok(free + (pooled as usize).saturating_sub(self.used.load(Ordering::Relaxed)))
     }
 
-    /// Memory with arbitrary contents.
-    pub fn allocate(&'static self, bytes: usize) -> Result<Buffer> {
+    /// Memory with arbitrary contents, which counts in `account` until it is freed.
+    pub fn allocate(&'static self, bytes: usize, stream: Stream, account: &Arc<AtomicUsize>) -> Result<Buffer> {
         // SAFETY: the pool and the stream outlive the call.
-        let allocate = || unsafe { result::mem_pool::alloc_async(self.pool.0, bytes.max(1), self.stream.0) };
+        let allocate = || unsafe { result::mem_pool::alloc_async(self.pool.0, bytes.max(1), self.stream(stream)) };
         let address = self
             .call("allocate memory", allocate)
             .map_err(|error| error.with_help(format!("{bytes} bytes were needed")))?;
         self.used.fetch_add(bytes, Ordering::Relaxed);
-        Ok(Buffer { address, bytes, owner: Arc::new(Allocation { device: self, address, bytes }) })
+        account.fetch_add(bytes, Ordering::Relaxed);
+        let owner = Arc::new(Allocation { device: self, address, bytes, account: account.clone() });
+        Ok(Buffer { address, bytes, owner })
+    }
+
+    /// Makes later kernels, and frees, wait for the uploads so far.
+    pub fn follow_uploads(&'static self) -> Result<()> {
+        let uploaded = self.event()?;
+        uploaded.record(Stream::Uploads)?;
+        // SAFETY: the event is alive, and the driver keeps what it needs of it.
+        self.call("order its work", || unsafe {
+            result::stream::wait_event(self.stream.0, uploaded.event.0, sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT)
+        })
     }
 
     pub fn fill(&self, buffer: &Buffer, byte: u8) -> Result<()> {
@@ -208,12 +232,14 @@ struct Allocation {
     device: &'static Device,
     address: u64,
     bytes: usize,
+    account: Arc<AtomicUsize>,
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        self.account.fetch_sub(self.bytes, Ordering::Relaxed);
         self.device.used.fetch_sub(self.bytes, Ordering::Relaxed);
-        // SAFETY: this is the only owner, and the free comes after all earlier work on the one stream.
+        // SAFETY: this is the only owner, and the free comes after all earlier kernels and uploads.
         // A failure means that the context is lost, which the next call reports.
         _ = self.device.call("free memory", || unsafe { result::free_async(self.address, self.device.stream.0) });
     }
@@ -242,16 +268,17 @@ impl Buffer {
     }
 }
 
-/// A point in the stream.
+/// A point in a stream.
 pub(crate) struct Event {
     device: &'static Device,
     event: Handle<sys::CUevent_st>,
 }
 
 impl Event {
-    pub fn record(&self) -> Result<()> {
+    pub fn record(&self, stream: Stream) -> Result<()> {
         // SAFETY: the event is alive until dropped.
-        self.device.call("record an event", || unsafe { result::event::record(self.event.0, self.device.stream.0) })
+        self.device
+            .call("record an event", || unsafe { result::event::record(self.event.0, self.device.stream(stream)) })
     }
 
     pub fn is_reached(&self) -> bool {
@@ -299,14 +326,14 @@ impl Pinned {
     }
 
     /// Starts to fill `target` from the front of this memory.
-    pub fn send(&mut self, target: &Buffer) -> Result<()> {
+    pub fn send(&mut self, target: &Buffer, stream: Stream) -> Result<()> {
         assert!(target.bytes <= self.bytes, "a transfer must fit its slot");
         let device = self.last_copy.device;
         // SAFETY: both ranges are in bounds, and `contents` waits for the copy.
         device.call("take data", || unsafe {
-            sys::cuMemcpyHtoDAsync_v2(target.address, self.start.0.cast(), target.bytes, device.stream.0).result()
+            sys::cuMemcpyHtoDAsync_v2(target.address, self.start.0.cast(), target.bytes, device.stream(stream)).result()
         })?;
-        self.last_copy.record()
+        self.last_copy.record(stream)
     }
 
     /// Starts to copy `sources`, end to end, to the front of this memory.
@@ -321,7 +348,7 @@ impl Pinned {
                 sys::cuMemcpyDtoHAsync_v2(target, source.address, source.bytes, device.stream.0).result()
             })
         });
-        self.last_copy.record().and(started)
+        self.last_copy.record(Stream::Kernels).and(started)
     }
 }
 

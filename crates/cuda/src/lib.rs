@@ -5,8 +5,10 @@
 mod concat;
 mod disk_cache;
 mod driver;
+mod memory;
 mod modules;
 mod nvrtc;
+mod recent;
 mod run;
 mod stages;
 mod table;
@@ -14,6 +16,7 @@ mod transfer;
 
 use std::sync::OnceLock;
 
+pub use disk_cache::cache_folder;
 pub use nvrtc::Compiler;
 pub use run::{Counters, Run};
 use segfuse_ir::{Context, Result};
@@ -34,13 +37,13 @@ struct Shared {
     ring: Ring,
 }
 
+static DEVICE: OnceLock<Result<Device>> = OnceLock::new();
 static SHARED: OnceLock<Result<Shared>> = OnceLock::new();
 
 impl Gpu {
     /// Opens the GPU on first use, and not before: CUDA does not survive a `fork`.
     /// The error says what is missing: driver, device or NVRTC.
     pub fn get() -> Result<Self> {
-        static DEVICE: OnceLock<Result<Device>> = OnceLock::new();
         let device = DEVICE.get_or_init(Device::open).as_ref().map_err(Clone::clone)?;
         let shared =
             SHARED.get_or_init(|| Ok(Shared { device, modules: Modules::new(device)?, ring: Ring::new(device) }));
@@ -52,10 +55,16 @@ impl Gpu {
         SHARED.get().is_some_and(Result::is_ok)
     }
 
+    /// Whether there is a driver and a device, with or without NVRTC. This starts CUDA.
+    pub fn is_present() -> bool {
+        DEVICE.get_or_init(Device::open).is_ok()
+    }
+
     pub fn name(&self) -> &str {
         &self.device().name
     }
 
+    /// Counts what the pool keeps for later as free.
     pub fn free_memory(&self) -> Result<usize> {
         self.device().free_memory()
     }

@@ -1,16 +1,17 @@
 //! Loaded kernels, found by the shape of their stage so that a repeated query emits and compiles nothing.
 
-use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use segfuse_ir::{Result, Sink, Stage};
+use segfuse_kernels::tuning::LOADED_MODULES;
 use segfuse_kernels::{Module, SizeClass, Target, Utility, aggregate_module, partition_module, segment_module};
 
 use crate::Compiler;
 use crate::disk_cache::DiskCache;
 use crate::driver::{Device, Kernel};
+use crate::recent::Recent;
 
 /// Names a module.
 #[derive(Clone, Copy)]
@@ -74,20 +75,19 @@ pub(crate) struct Modules {
     device: &'static Device,
     compiler: Compiler,
     disk: DiskCache,
-    entries: Mutex<HashMap<Vec<u8>, Entry>>,
+    entries: Mutex<Recent<Entry>>,
 }
 
 impl Modules {
     pub fn new(device: &'static Device) -> Result<Self> {
         let compiler = Compiler::for_driver(device.driver_major)?;
-        Ok(Self { device, compiler, disk: DiskCache::new(), entries: Mutex::default() })
+        Ok(Self { device, compiler, disk: DiskCache::new(), entries: Mutex::new(Recent::new(LOADED_MODULES)) })
     }
 
     /// The modules, of which the new ones are compiled side by side; and how long the compiler took.
     pub fn get(&self, requests: &[Request]) -> Result<(Vec<Arc<Loaded>>, Duration)> {
         let lock = || self.entries.lock().unwrap_or_else(PoisonError::into_inner);
-        let entries: Vec<Entry> =
-            requests.iter().map(|request| lock().entry(request.key()).or_default().clone()).collect();
+        let entries: Vec<Entry> = requests.iter().map(|request| lock().entry(request.key()).clone()).collect();
         let compile_time = Mutex::new(Duration::ZERO);
         let fill = |request: &Request, entry: &Entry| entry.get_or_init(|| self.load(*request, &compile_time)).clone();
         std::thread::scope(|scope| {
@@ -99,7 +99,7 @@ impl Modules {
             }
             let loaded = requests.iter().zip(&entries).map(|(request, entry)| {
                 // A failure may pass, as a lack of memory does.
-                fill(request, entry).inspect_err(|_| _ = lock().remove(&request.key()))
+                fill(request, entry).inspect_err(|_| lock().remove(&request.key()))
             });
             let loaded = loaded.collect::<Result<_>>()?;
             Ok((loaded, *compile_time.lock().unwrap_or_else(PoisonError::into_inner)))

@@ -1,20 +1,17 @@
-//! One query's work on the device: its memory, launches and waits, and what they cost.
+//! One query's work on the device: its launches and waits, and what they cost.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use segfuse_ir::{Context, Error, ErrorKind, Join, Result, Scalar, Stage, Type};
+use segfuse_ir::{Context, Error, Join, Result, Scalar, Stage};
 use segfuse_kernels::Utility;
 use segfuse_kernels::tuning::{GRID_BLOCK, GRID_WORKSPACE_BYTES, LOADS_IN_FLIGHT, PARAMETER_BYTES, PLAIN_BLOCK};
 
-use crate::driver::{Blocks, Buffer, Event, Kernel};
+use crate::driver::{Blocks, Buffer, Event, Kernel, Stream, gpu_error};
+use crate::memory::Memory;
 use crate::modules::{Loaded, Request};
 use crate::stages::Bindings;
-use crate::table::Values;
 use crate::{DeviceTable, Gpu};
-
-/// Small zeroed buffers are cut from pages of this size, so that they share one allocation and one clearing.
-const ZERO_PAGE_BYTES: usize = 16 * 1024;
 
 /// What a run has cost so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,7 +21,7 @@ pub struct Counters {
     pub host_syncs: u64,
     pub bytes_to_device: u64,
     pub bytes_to_host: u64,
-    /// The most device memory that the process held, beyond what it held when the run began.
+    /// The most device memory that the run's buffers held.
     pub peak_bytes: u64,
 }
 
@@ -33,9 +30,9 @@ pub struct Run<'a> {
     pub(crate) gpu: Gpu,
     pub(crate) context: &'a Context,
     pub(crate) counters: Counters,
-    used_at_start: usize,
-    /// What is left of the current page of zeros.
-    zeros: Option<Buffer>,
+    pub(crate) memory: Memory,
+    /// The launch that a test wants to fail.
+    failing: Option<u64>,
     /// The word in which kernels number the first fault, and the errors by those numbers.
     status: Option<Buffer>,
     faults: Vec<Error>,
@@ -46,11 +43,11 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub(crate) fn new(gpu: Gpu, context: &'a Context) -> Self {
         Self {
-            used_at_start: gpu.device().used_memory(),
             gpu,
             context,
             counters: Counters::default(),
-            zeros: None,
+            memory: Memory::default(),
+            failing: None,
             status: None,
             faults: Vec::new(),
             timings: None,
@@ -76,7 +73,7 @@ impl<'a> Run<'a> {
     fn timed(&mut self, stage: impl FnOnce(&mut Self) -> Result<DeviceTable>) -> Result<DeviceTable> {
         self.context.proceed()?;
         let device = self.gpu.device();
-        let now = || device.event().and_then(|event| event.record().map(|()| event));
+        let now = || device.event().and_then(|event| event.record(Stream::Kernels).map(|()| event));
         let start = self.timings.is_some().then(now).transpose()?;
         let result = stage(self)?;
         if let Some((timings, start)) = self.timings.as_mut().zip(start) {
@@ -91,6 +88,11 @@ impl<'a> Run<'a> {
         Ok(table)
     }
 
+    /// For tests: fails the launch that comes after `successes` more.
+    pub fn fail_launch(&mut self, successes: u64) {
+        self.failing = Some(self.counters.kernel_launches + successes);
+    }
+
     pub fn time_stages(&mut self) {
         self.timings = Some(Vec::new());
     }
@@ -102,35 +104,6 @@ impl<'a> Run<'a> {
 
     pub fn counters(&self) -> Counters {
         self.counters
-    }
-
-    /// Room for `count` values of `bytes` each, with arbitrary contents.
-    pub(crate) fn allocate(&mut self, count: usize, bytes: usize) -> Result<Buffer> {
-        let too_large =
-            || Error::new(ErrorKind::Limit, format!("{count} values of {bytes} bytes do not fit in any GPU"));
-        let buffer = self.gpu.device().allocate(count.checked_mul(bytes).ok_or_else(too_large)?)?;
-        let held = self.gpu.device().used_memory().saturating_sub(self.used_at_start);
-        self.counters.peak_bytes = self.counters.peak_bytes.max(held as u64);
-        Ok(buffer)
-    }
-
-    pub(crate) fn allocate_values(&mut self, ty: Type, count: usize, nullable: bool) -> Result<Values> {
-        let valid = nullable.then(|| self.allocate(count, 1)).transpose()?;
-        Ok(Values { ty, data: self.allocate(count, ty.bytes())?, valid })
-    }
-
-    pub(crate) fn zeroed(&mut self, count: usize, bytes: usize) -> Result<Buffer> {
-        let (bytes, room) = (count * bytes, (count * bytes).next_multiple_of(16));
-        let page = match self.zeros.take() {
-            Some(page) if page.bytes() >= room => page,
-            _ => {
-                let page = self.allocate(room.max(ZERO_PAGE_BYTES), 1)?;
-                self.gpu.device().fill(&page, 0)?;
-                page
-            }
-        };
-        self.zeros = Some(page.slice(room, page.bytes() - room)).filter(|rest| rest.bytes() > 0);
-        Ok(page.slice(0, bytes))
     }
 
     /// The words of a CUDA `Status` through which a kernel raises `faults`.
@@ -178,6 +151,9 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn launch(&mut self, kernel: &Kernel, blocks: Blocks, words: &[u64]) -> Result<()> {
+        if self.failing.take_if(|launch| *launch == self.counters.kernel_launches).is_some() {
+            return Err(gpu_error("the GPU could not start a kernel"));
+        }
         self.counters.kernel_launches += 1;
         if size_of_val(words) <= PARAMETER_BYTES {
             return kernel.launch(blocks, words);

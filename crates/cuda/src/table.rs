@@ -21,6 +21,11 @@ impl DeviceTable {
         self.rows
     }
 
+    /// The device memory that the columns span.
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().flat_map(|column| column.buffers(self.rows)).map(|buffer| buffer.bytes()).sum()
+    }
+
     /// Some of the columns, without a copy.
     pub fn project(&self, columns: &[usize]) -> Self {
         Self { rows: self.rows, columns: columns.iter().map(|column| self.columns[*column].clone()).collect() }
@@ -74,6 +79,18 @@ impl Column {
     /// How many values a column of `rows` has.
     pub fn value_count(&self, rows: usize) -> usize {
         self.offsets().map_or(rows, |offsets| offsets.statistics.elements as usize)
+    }
+
+    /// The used parts of the values and their validity, then of the offsets and the lists' validity.
+    pub fn buffers(&self, rows: usize) -> impl Iterator<Item = Buffer> {
+        let (count, lists) = (self.value_count(rows), self.lists.as_ref());
+        let buffers = [
+            Some(self.values.data.slice(0, count * self.values.ty.bytes())),
+            self.values.valid.as_ref().map(|valid| valid.slice(0, count)),
+            lists.map(|lists| lists.offsets.buffer.slice(0, (rows + 1) * 8)),
+            lists.and_then(|lists| lists.valid.as_ref()).map(|valid| valid.slice(0, rows)),
+        ];
+        buffers.into_iter().flatten()
     }
 
     pub fn offsets(&self) -> Option<&Arc<Offsets>> {

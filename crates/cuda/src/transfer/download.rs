@@ -14,7 +14,7 @@ use crate::{DeviceTable, Run};
 impl Run<'_> {
     /// Waits, and reports any fault.
     pub fn download(&mut self, table: &DeviceTable) -> Result<Chunk> {
-        let sources: Vec<Buffer> = table.columns.iter().flat_map(|column| buffers(column, table.rows)).collect();
+        let sources: Vec<Buffer> = table.columns.iter().flat_map(|column| column.buffers(table.rows)).collect();
         // Words of 16 bytes are aligned for every type.
         let targets = sources.iter().map(|source| self.context.zeroed::<i128>(source.bytes().div_ceil(16)));
         let mut targets = targets.collect::<Result<Vec<_>>>()?;
@@ -32,19 +32,7 @@ impl Run<'_> {
     }
 }
 
-/// The used part of each of a column's buffers, in the order in which `assemble` takes them.
-fn buffers(column: &Column, rows: usize) -> impl Iterator<Item = Buffer> {
-    let count = column.value_count(rows);
-    let lists = column.lists.as_ref();
-    let buffers = [
-        Some(column.values.data.slice(0, count * column.values.ty.bytes())),
-        column.values.valid.as_ref().map(|valid| valid.slice(0, count)),
-        lists.map(|lists| lists.offsets.buffer.slice(0, (rows + 1) * 8)),
-        lists.and_then(|lists| lists.valid.as_ref()).map(|valid| valid.slice(0, rows)),
-    ];
-    buffers.into_iter().flatten()
-}
-
+/// `received` gives the column's buffers, in the order of [`Column::buffers`].
 fn assemble(column: &Column, received: &mut impl Iterator<Item = buffer::Buffer>) -> Result<ArrayRef> {
     let mut next = || received.next().unwrap_or_default();
     let ty = column.values.ty;

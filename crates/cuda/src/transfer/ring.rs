@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use segfuse_ir::Result;
 use segfuse_kernels::tuning::{TRANSFER_SLOT_BYTES, TRANSFER_SLOTS};
 
-use crate::driver::{Buffer, Device, Pinned};
+use crate::driver::{Buffer, Device, Pinned, Stream};
 
 pub(crate) struct Ring {
     device: &'static Device,
@@ -36,15 +36,19 @@ impl Ring {
     }
 
     /// Starts to fill `target` with what `fill` writes, given the first byte's position and room for the bytes.
-    pub fn send(&self, target: &Buffer, fill: impl Fn(usize, &mut [u8]) + Sync) -> Result<()> {
+    pub fn send(&self, target: &Buffer, stream: Stream, fill: impl Fn(usize, &mut [u8]) + Sync) -> Result<()> {
         let starts = (0..target.bytes()).step_by(TRANSFER_SLOT_BYTES).collect();
-        for_each(starts, |start| {
+        let sent = for_each(starts, |start| {
             self.with_slot(|slot| {
                 let window = target.slice(start, TRANSFER_SLOT_BYTES.min(target.bytes() - start));
                 fill(start, &mut slot.contents()?[..window.bytes()]);
-                slot.send(&window)
+                slot.send(&window, stream)
             })
-        })
+        });
+        match stream {
+            Stream::Kernels => sent,
+            Stream::Uploads => sent.and(self.device.follow_uploads()),
+        }
     }
 
     /// Waits for all earlier work, and fills each target from the front of its buffer.

@@ -8,8 +8,9 @@ use arrow::buffer::{self, BooleanBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 use rayon::prelude::*;
 use segfuse_ir::{Chunk, ColumnType, Error, Result, Type};
+use segfuse_kernels::tuning::OVERLAPPED_UPLOAD_BYTES;
 
-use crate::driver::Buffer;
+use crate::driver::{Buffer, Stream};
 use crate::table::{Column, LengthStatistics, Offsets, Values};
 use crate::{DeviceTable, Run};
 
@@ -17,7 +18,7 @@ use crate::{DeviceTable, Run};
 const TALLY_ROWS: usize = 1 << 16;
 
 impl Run<'_> {
-    /// Copies on the current rayon pool.
+    /// Copies on the current rayon pool, beside the kernels in flight.
     pub fn upload(&mut self, types: &[ColumnType], chunks: &[Chunk]) -> Result<DeviceTable> {
         let mut known_offsets = Vec::new();
         let columns = types.iter().enumerate().map(|(index, ty)| {
@@ -96,9 +97,11 @@ impl Run<'_> {
     fn send(&mut self, width: usize, parts: &[(usize, Source)]) -> Result<Buffer> {
         let ends: Vec<usize> =
             parts.iter().scan(0, |end, (len, _)| Some(*end + len).inspect(|next| *end = *next)).collect();
-        let target = self.allocate(ends.last().copied().unwrap_or(0), width)?;
+        let bytes = ends.last().copied().unwrap_or(0) * width;
+        let stream = if bytes < OVERLAPPED_UPLOAD_BYTES { Stream::Kernels } else { Stream::Uploads };
+        let target = self.allocate_for(stream, bytes)?;
         self.counters.bytes_to_device += target.bytes() as u64;
-        self.gpu.ring().send(&target, |first_byte, window| {
+        self.gpu.ring().send(&target, stream, |first_byte, window| {
             let wanted = first_byte / width..(first_byte + window.len()) / width;
             let overlapping = parts.iter().zip(&ends).skip(ends.partition_point(|end| *end <= wanted.start));
             for ((len, source), end) in overlapping.take_while(|((len, _), end)| *end - len < wanted.end) {
