@@ -2,12 +2,13 @@
 //!
 //! Internal to segfuse: any release may change this crate.
 //!
-//! `eval` interprets a program a vector at a time, and `sink` turns its values into a table. They rest on `data`
-//! (vectors and their kernels), `reduce`, `order` (sorting and selecting), `group` and `simd`.
+//! `eval` interprets a program a vector at a time, and `sink` turns its values into a table; `join` pairs the rows
+//! of two. They rest on `data` (vectors and their kernels), `reduce`, `order` (sorting and selecting), `group` and `simd`.
 
 mod data;
 mod eval;
 mod group;
+mod join;
 mod order;
 mod parallel;
 mod reduce;
@@ -17,6 +18,8 @@ mod tuning;
 
 use arrow::array::ArrayRef;
 use segfuse_ir::{Chunk, Context, Result, Scalar, Sink, Stage};
+
+pub use self::join::JoinIndex;
 
 /// Runs `stage` over `input` on the current rayon pool. No chunk of the result is empty.
 pub fn run(

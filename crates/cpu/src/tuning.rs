@@ -53,3 +53,15 @@ pub const DENSE_SLOTS_PER_ROW: usize = 4;
 /// Groups that each thread aggregates in a table of its own. More would leave its share of L3, and cost too much
 /// to merge.
 pub const LOCAL_GROUPS_MAX: usize = 128 << 10;
+
+/// Slots that a join may index directly however few its right rows are: they stay in L2.
+pub const DENSE_JOIN_SLOTS: usize = 256 << 10;
+
+/// Rows that a task makes where left rows repeat, so that a few left rows with many matches still use every core.
+pub const JOINED_ROWS: usize = 128 << 10;
+
+/// Items in a leaf of the tree that reduces frames: adding this many costs less than climbing to them.
+pub const FRAME_LEAF: usize = 8;
+
+/// How often, on average, an element may be indexed by tiles that select in frames, before they share one index.
+pub const FRAME_OVERLAP_MAX: usize = 3;

@@ -1,8 +1,9 @@
 //! What a running stage is given: its input in chunks, and its query's limits.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::ArrayRef;
 use bytemuck::Zeroable;
@@ -20,14 +21,32 @@ pub struct Chunk {
     pub columns: Vec<ArrayRef>,
 }
 
+impl Chunk {
+    /// Some of the columns, without a copy.
+    pub fn project(&self, columns: &[usize]) -> Self {
+        Self { rows: self.rows, columns: columns.iter().map(|column| self.columns[*column].clone()).collect() }
+    }
+
+    /// Some of the rows, without a copy.
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let columns = self.columns.iter().map(|column| column.slice(rows.start, rows.len()));
+        Self { rows: rows.len(), columns: columns.collect() }
+    }
+}
+
 /// Shared by all stages of one query.
 #[derive(Debug, Default)]
 pub struct Context {
-    cancelled: AtomicBool,
+    cancelled: Arc<AtomicBool>,
     strategies: Mutex<BTreeSet<&'static str>>,
 }
 
 impl Context {
+    /// The context of a query that stops once `cancelled` is set.
+    pub fn cancelled_by(cancelled: Arc<AtomicBool>) -> Self {
+        Self { cancelled, ..Self::default() }
+    }
+
     /// Asks the query to stop at its next chunk.
     pub fn cancel(&self) {
         self.cancelled.store(true, Ordering::Relaxed);
@@ -46,6 +65,12 @@ impl Context {
         let mut vector = Vec::new();
         self.reserve(&mut vector, len)?;
         Ok(vector)
+    }
+
+    /// Fails if there is no room for `bytes` that something else is about to allocate, and could not fail to.
+    pub fn expect(&self, bytes: usize) -> Result<()> {
+        // An allocation that nothing reads may be optimised away.
+        self.allocate::<u8>(bytes).map(|room| drop(std::hint::black_box(room)))
     }
 
     /// Makes room in `vector` for `more` values.

@@ -6,6 +6,7 @@ mod native;
 mod output;
 mod pages;
 pub mod pointwise;
+mod rows;
 mod scatter;
 mod vector;
 
@@ -14,5 +15,7 @@ pub use input::{Column, Source, to_large_list};
 pub use native::Native;
 pub(crate) use native::{with_type, with_width};
 pub use output::{FlatBuilder, append_validity, flat_array, list_array, null_buffer};
+pub use pages::prefer_huge;
+pub use rows::{concatenate, placeholder, take_rows};
 pub use scatter::{count_into, for_each_numbered, scatter, starts};
 pub use vector::{MISSING, Vector};

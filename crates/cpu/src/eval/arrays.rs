@@ -6,7 +6,8 @@ use super::Run;
 use super::tile::Tile;
 use crate::data::pointwise::{binary, cast, from_keys, key_type, rank_keys};
 use crate::data::{Buffer, FlatBuilder, Source, Vector, split_by_lengths};
-use crate::{order, simd};
+use crate::tuning::TILE;
+use crate::{order, parallel, simd};
 
 /// Stored values for each segment of a run.
 pub struct Array<'a> {
@@ -25,7 +26,7 @@ pub struct Kept {
     counts: Vec<usize>,
 }
 
-type Compute<'c, 'a> = dyn Fn(&mut Tile<'_, 'a>) -> Result<Vector<'a>> + Sync + 'c;
+pub(super) type Compute<'c, 'a> = dyn Fn(&mut Tile<'_, 'a>) -> Result<Vector<'a>> + Sync + 'c;
 
 impl Kept {
     pub fn len(&self) -> usize {
@@ -76,6 +77,29 @@ impl<'a> Run<'a> {
     pub fn compact_into(&self, kept: &Kept, column: Nullable, builder: &mut FlatBuilder) -> Result<()> {
         let out = builder.grow(&self.compact(kept, column.valid)?, self.job.context)?;
         self.write_kept(kept, self.job.program[column.value].ty, &|tile| tile.get(column.value), out)
+    }
+
+    /// Appends to `builder` a value of each segment, once for each of its kept elements.
+    pub fn repeat_into(&self, kept: &Kept, [values, valid]: [&Vector<'a>; 2], builder: &mut FlatBuilder) -> Result<()> {
+        let spread =
+            |values: &Vector, tile: &Tile| Ok(values.slice(tile.extent.segments.clone()).spread(&tile.offsets));
+        let valid = match valid.is_same() {
+            true => valid.repeat(0, kept.len()),
+            false => self.compact_with(kept, Type::Bool, &|tile| spread(valid, tile))?,
+        };
+        self.write_kept(kept, values.ty, &|tile| spread(values, tile), builder.grow(&valid, self.job.context)?)
+    }
+
+    /// The array with its values stored as they are, which is how a search wants them.
+    pub(super) fn decoded(&self, Array { offsets, values }: Array<'a>, ty: Type) -> Result<Array<'a>> {
+        if matches!(&values, Source::Plain(vector) if !vector.is_same()) {
+            return Ok(Array { offsets, values });
+        }
+        let mut plain = Buffer::new(offsets[self.len()] * ty.bytes(), self.job.context)?;
+        parallel::for_each(plain.values_mut::<u8>().chunks_mut(TILE * ty.bytes()).enumerate(), |(tile, out)| {
+            values.slice(tile * TILE..tile * TILE + out.len() / ty.bytes()).write(out);
+        });
+        Ok(Array { offsets, values: Source::Plain(Vector::owned(ty, plain)) })
     }
 
     /// What `compute` gives at each kept element.

@@ -29,6 +29,8 @@ pub struct Job<'a> {
     pub(super) operands: Vec<Vec<Value>>,
     /// For each select or fold, all that differ from it only in which result they give.
     pub(super) siblings: HashMap<Value, Vec<Value>>,
+    /// The arrays that are searched.
+    pub(super) searched: Vec<Value>,
     /// The lengths of the domains that no input list bounds, such as ranges, where they are cheap to learn.
     generated: Vec<(Value, Schedule)>,
     run_weight: usize,
@@ -68,6 +70,10 @@ impl<'a> Job<'a> {
             node.op.operands().into_iter().filter(|operand| program[*operand].level != Level::Array).collect()
         });
         let has_fold = program.nodes().any(|(_, node)| matches!(node.op, Op::Fold { .. }));
+        let searched = program.nodes().filter_map(|(_, node)| match node.op {
+            Op::Search { array, .. } => Some(array),
+            _ => None,
+        });
         let mut job = Self {
             program,
             input,
@@ -79,6 +85,7 @@ impl<'a> Job<'a> {
             lists: lists_read(program),
             operands: operands.collect(),
             siblings: siblings(program),
+            searched: searched.collect(),
             generated: Vec::new(),
             run_weight: if has_fold { FOLD_RUN } else { TILE },
         };

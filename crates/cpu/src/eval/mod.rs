@@ -7,6 +7,7 @@
 
 mod arrays;
 mod fold;
+mod frames;
 mod job;
 mod ranking;
 mod reductions;

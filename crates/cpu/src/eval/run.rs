@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use segfuse_ir::{DomainId, Op, Result, Type, Value};
+use segfuse_ir::{DomainId, Op, Part, Result, Type, Value};
 
 use super::arrays::Array;
 use super::job::Schedule;
 use super::ranking::Ranking;
 use super::tile::Tiling;
-use super::{Job, Piece};
+use super::{Job, Piece, frames};
 use crate::data::{Column, MISSING, Source, Vector, pointwise};
 
 /// Some whole segments, and the values of a program for them.
@@ -63,6 +63,11 @@ impl<'a> Run<'a> {
         vector
     }
 
+    /// What [`Op::Column`] gives.
+    pub fn read(&self, column: usize, part: Part) -> Vector<'a> {
+        self.column(column).rows(part).slice(self.piece.rows.clone())
+    }
+
     /// Each segment's position in the whole input.
     pub fn row_numbers(&self) -> Vector<'a> {
         let first = self.piece.chunk_start + self.piece.rows.start;
@@ -80,14 +85,18 @@ impl<'a> Run<'a> {
 
     fn evaluate(&mut self, value: Value) -> Result<()> {
         let len = self.len();
-        self.slots[value.index()] = match self.job.program[value].op {
+        let slot = match self.job.program[value].op {
             Op::Const(scalar) => Slot::Vector(Vector::same(scalar, len)),
             Op::Parameter(parameter) => Slot::Vector(Vector::same(self.job.parameters[parameter], len)),
             Op::Row => Slot::Vector(self.row_numbers()),
-            Op::Column { column, part } => Slot::Vector(self.column(column).rows(part).slice(self.piece.rows.clone())),
+            Op::Column { column, part } => Slot::Vector(self.read(column, part)),
             Op::Span { column } => Slot::Vector(Vector::lengths(&self.spans[column])),
             Op::Reduce(domain, reduction) => Slot::Vector(self.reduce(domain, reduction)?),
             Op::Scan(domain, reduction) => Slot::Array(self.scan(domain, reduction)?),
+            Op::Frame { domain, reduction, start, end } => Slot::Array(self.frame(domain, reduction, [start, end])?),
+            Op::FrameSelect { over, value, start, end, rank } => {
+                Slot::Array(self.frame_select(over, value, [start, end], rank)?)
+            }
             Op::Compact { over, value } => Slot::Array(self.compacted(over, value)?),
             Op::Sorted { over, value } => Slot::Array(self.sorted(over, value)?),
             Op::Order { over, key } => Slot::Array(self.order(over, key)?),
@@ -113,6 +122,12 @@ impl<'a> Run<'a> {
                 (0..len).map(|row| (row, row..row + 1)),
             )?),
         };
+        self.slots[value.index()] = match slot {
+            Slot::Array(array) if self.job.searched.contains(&value) => {
+                Slot::Array(self.decoded(array, self.job.program[value].ty)?)
+            }
+            slot => slot,
+        };
         Ok(())
     }
 
@@ -134,7 +149,7 @@ impl<'a> Run<'a> {
         &self,
         value: Value,
         operand: impl Fn(Value) -> &'v Vector<'a>,
-        owners: impl Iterator<Item = (usize, Range<usize>)>,
+        mut owners: impl Iterator<Item = (usize, Range<usize>)>,
     ) -> Result<Vector<'a>>
     where
         'a: 'v,
@@ -156,6 +171,10 @@ impl<'a> Run<'a> {
                 let addresses = index.values::<i64>().iter().map(|index| usize::try_from(*index).unwrap_or(MISSING));
                 let found = table.gather(&addresses.collect::<Vec<_>>());
                 if index.is_same() { found.repeat(0, index.len) } else { found }
+            }
+            Op::Search { array, value } => {
+                let Array { offsets, values } = self.array(array);
+                frames::search(&values.slice(0..offsets[self.len()]), offsets, operand(value), &mut owners)
             }
             _ => {
                 let (offsets, source, index) = self.indexed(op).expect("a pointwise instruction");

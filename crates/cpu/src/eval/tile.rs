@@ -164,7 +164,8 @@ impl<'a> Tile<'_, 'a> {
         self.values[value.index()].as_ref().expect("operands come first")
     }
 
-    fn owners(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+    /// Each segment with its lanes.
+    pub fn owners(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         self.extent.segments.clone().zip(self.offsets.windows(2).map(|pair| pair[0]..pair[1]))
     }
 

@@ -8,4 +8,4 @@ mod table;
 pub use buckets::Buckets;
 pub use packing::Packing;
 pub use shuffle::{Batch, Shuffled};
-pub use table::Groups;
+pub use table::{Groups, hashes};

@@ -76,16 +76,30 @@ impl Packing {
         (self.word_type() == Type::U32 && 1_u64 << bits <= (rows * DENSE_SLOTS_PER_ROW) as u64).then_some(bits)
     }
 
+    /// Whether each row of `run`, which may be of other input, has words of its own.
+    pub fn covers<'a>(&self, run: &Run<'a>) -> Vector<'a> {
+        let covered = self.fields.iter().map(|&Field { value, least, bits, .. }| {
+            let (keys, widest) = (equality_keys(run.get(value)), u64::MAX.checked_shr(64 - bits).unwrap_or(0));
+            match keys.ty {
+                Type::U32 => {
+                    map(Type::Bool, &keys, move |key: u32| u8::from(key.wrapping_sub(least as u32) <= widest as u32))
+                }
+                _ => map(Type::Bool, &keys, move |key: u64| u8::from(key.wrapping_sub(least) <= widest)),
+            }
+        });
+        covered.fold(Vector::integer(Type::Bool, 1, run.len()), |all, one| binary(Binary::And, &all, &one))
+    }
+
     /// The words of each row of `run`, all of them stored.
     pub fn pack<'a>(&self, run: &Run<'a>) -> Vec<Vector<'a>> {
         let ty = self.word_type();
         let place = |&Field { value, least, shift, .. }: &Field| {
             let keys = equality_keys(run.get(value));
             match (keys.ty, ty) {
-                (Type::U32, Type::U32) => map(ty, &keys, move |key: u32| (key - least as u32) << shift),
-                (Type::U32, _) => map(ty, &keys, move |key: u32| u64::from(key - least as u32) << shift),
-                (_, Type::U32) => map(ty, &keys, move |key: u64| ((key - least) as u32) << shift),
-                _ => map(ty, &keys, move |key: u64| (key - least) << shift),
+                (Type::U32, Type::U32) => map(ty, &keys, move |key: u32| key.wrapping_sub(least as u32) << shift),
+                (Type::U32, _) => map(ty, &keys, move |key: u32| u64::from(key.wrapping_sub(least as u32)) << shift),
+                (_, Type::U32) => map(ty, &keys, move |key: u64| (key.wrapping_sub(least) as u32) << shift),
+                _ => map(ty, &keys, move |key: u64| key.wrapping_sub(least) << shift),
             }
         };
         let word = |word| {

@@ -4,10 +4,12 @@ mod select;
 mod sort;
 #[cfg(test)]
 mod tests;
+mod wavelet;
 mod words;
 
 pub use select::{between, select};
 pub use sort::sort_segments;
+pub use wavelet::Wavelet;
 pub use words::stable_order;
 
 use crate::simd::{self, Key, Short};

@@ -1,12 +1,15 @@
 //! Reductions. One mergeable state for each reducer serves segments, scans, totals and groups alike.
 
 mod state;
+mod tree;
 
 use std::any::Any;
+use std::ops::Range;
 
 use segfuse_ir::{Context, Program, Reducer, Reduction, Result, Scalar, Type, Value};
 
 use self::state::{CoMoment, Count, FloatSum, IntegerSum, Max, Min, Point, Product, State};
+use self::tree::Tree;
 use crate::data::pointwise::{choose, from_keys, key_type, rank_keys};
 use crate::data::{Vector, for_each_numbered, with_type};
 use crate::simd::vectorized;
@@ -23,8 +26,13 @@ pub trait States: Any + Send + Sync {
     fn merge(&mut self, other: &dyn States, targets: &mut dyn Iterator<Item = usize>);
     /// The running results of each segment, starting each from the first state.
     fn scan(&self, offsets: &[usize], items: &Vector) -> Vector<'static>;
+    /// What reduces ranges of `items`. It needs no states.
+    fn ranges<'i>(&self, items: &'i Vector, context: &Context) -> Result<Box<Ranges<'i>>>;
     fn results(&self) -> Vector<'static>;
 }
+
+/// Gives the result of each range.
+pub type Ranges<'i> = dyn Fn(&[Range<usize>]) -> Vector<'static> + Sync + 'i;
 
 /// No states yet, of `reducer` over values of type `input`.
 pub fn states_of(reducer: Reducer, input: Type) -> Box<dyn States> {
@@ -130,6 +138,13 @@ impl<S: State> States for Table<S> {
             }
         });
         from_keys(self.ty, &running)
+    }
+
+    fn ranges<'i>(&self, items: &'i Vector, context: &Context) -> Result<Box<Ranges<'i>>> {
+        let (tree, ty, stored) = (Tree::<S>::new(items.values(), context)?, self.ty, self.stored);
+        Ok(Box::new(move |ranges| {
+            from_keys(ty, &Vector::collect(stored, ranges.iter().map(|range| tree.reduce(range.clone()).result())))
+        }))
     }
 
     fn results(&self) -> Vector<'static> {

@@ -9,7 +9,7 @@ use crate::simd::{self, Key};
 
 /// A partial result.
 pub trait State: Copy + Send + Sync + 'static {
-    type Item: Pod;
+    type Item: Pod + Sync;
     type Result: Pod;
     const EMPTY: Self;
 

@@ -2,26 +2,28 @@
 
 use std::slice;
 
-use arrow::array::{ArrayRef, AsArray, NullBufferBuilder};
-use arrow::compute::take;
-use arrow::datatypes::UInt64Type;
-use segfuse_ir::{Chunk, Context, Elements, Error, Nullable, Output, Result, Sink, Type, Value};
+use arrow::array::{ArrayRef, NullBufferBuilder};
+use segfuse_ir::{Chunk, ColumnType, Elements, Nullable, Output, Part, Result, Sink, Type, Value};
 
-use crate::data::{Buffer, FlatBuilder, Vector, append_validity, flat_array, list_array, to_large_list};
+use crate::data::{Buffer, FlatBuilder, Vector, append_validity, flat_array, list_array, take_rows, to_large_list};
 use crate::eval::{Job, Piece, Run, Schedule};
 use crate::parallel;
 
 pub fn segments(job: &Job, keep: Value, outputs: &[Output]) -> Result<Vec<Chunk>> {
     let schedule = schedule(job, keep, &Sink::Rows(outputs.to_vec()));
-    write_pieces(job, &schedule, outputs, !job.program.is_true(keep), |run, writer| {
+    let movement = if job.program.is_true(keep) { Movement::None } else { Movement::Filter };
+    write_pieces(job, &schedule, outputs, movement, |run, writer| {
         let (mask, count) = (run.get(keep), run.get(keep).count());
+        let append = |builder: &mut FlatBuilder, values: &Vector, valid: &Vector| {
+            builder.grow(&valid.filter(mask, count), job.context).map(|out| values.write_filtered(mask, out))
+        };
         writer.add_rows(run, count, |rows, out| rows.write_filtered(mask, out))?;
         writer.columns.iter_mut().try_for_each(|column| match column {
             Column::Carried(_) => Ok(()),
-            Column::Flat(column, builder) => {
-                let out = builder.grow(&run.get(column.valid).filter(mask, count), job.context);
-                out.map(|out| run.get(column.value).write_filtered(mask, out))
+            Column::Moved(column, builder) => {
+                append(builder, &run.read(*column, Part::Value), &run.read(*column, Part::Valid))
             }
+            Column::Flat(column, builder) => append(builder, run.get(column.value), run.get(column.valid)),
             Column::List(lists) => lists.append(job, run, keep, count),
         })
     })
@@ -29,11 +31,14 @@ pub fn segments(job: &Job, keep: Value, outputs: &[Output]) -> Result<Vec<Chunk>
 
 pub fn elements(job: &Job, keep: Value, over: Elements, outputs: &[Output]) -> Result<Vec<Chunk>> {
     let schedule = schedule(job, keep, &Sink::Unnest { over, columns: outputs.to_vec() });
-    write_pieces(job, &schedule, outputs, true, |run, writer| {
+    write_pieces(job, &schedule, outputs, Movement::Unnest, |run, writer| {
         let kept = run.kept(over)?;
         writer.add_rows(run, kept.len(), |rows, out| rows.write_spread(&kept.offsets, out))?;
         writer.columns.iter_mut().try_for_each(|column| match column {
             Column::Flat(column, builder) => run.compact_into(&kept, *column, builder),
+            Column::Moved(column, builder) => {
+                run.repeat_into(&kept, [&run.read(*column, Part::Value), &run.read(*column, Part::Valid)], builder)
+            }
             _ => Ok(()),
         })
     })
@@ -44,17 +49,26 @@ fn schedule(job: &Job, keep: Value, sink: &Sink) -> Schedule {
     job.schedule(values.into_iter().chain(domains.into_iter().map(|domain| job.program[domain].len)).chain([keep]))
 }
 
-/// Calls `write` for each run. Unless `rows_move`, it must give one row for each segment.
+/// What becomes of the input's rows.
+#[derive(Clone, Copy, PartialEq)]
+enum Movement {
+    None,
+    Filter,
+    Unnest,
+}
+
+/// Calls `write` for each run.
 fn write_pieces(
     job: &Job,
     schedule: &Schedule,
     outputs: &[Output],
-    rows_move: bool,
+    movement: Movement,
     write: impl Fn(&Run, &mut Writer) -> Result<()> + Sync,
 ) -> Result<Vec<Chunk>> {
-    let needs_origins = rows_move && outputs.iter().any(|output| matches!(output, Output::Carried(_)));
     parallel::map(&job.pieces, |piece| {
-        let columns = outputs.iter().map(|output| Column::new(job, piece, *output)).collect::<Result<_>>()?;
+        let columns = outputs.iter().map(|output| Column::new(job, piece, *output, movement));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let needs_origins = movement != Movement::None && columns.iter().any(|it| matches!(it, Column::Carried(_)));
         let mut writer = Writer { job, piece, rows: 0, origins: needs_origins.then(Buffer::default), columns };
         job.runs(slice::from_ref(piece), schedule).try_for_each(|run| write(&run?, &mut writer))?;
         writer.finish()
@@ -66,7 +80,7 @@ struct Writer<'a> {
     job: &'a Job<'a>,
     piece: &'a Piece,
     rows: usize,
-    /// For each result row, its `U64` row in the piece; if carried columns need that.
+    /// For each result row, its `U32` row in the piece; if carried lists need that.
     origins: Option<Buffer>,
     columns: Vec<Column>,
 }
@@ -76,15 +90,15 @@ impl Writer<'_> {
     fn add_rows(&mut self, run: &Run, count: usize, place: impl FnOnce(&Vector, &mut [u8])) -> Result<()> {
         self.rows += count;
         if let Some(origins) = &mut self.origins {
-            let numbers = run.piece.rows.clone().map(|row| (row - self.piece.rows.start) as u64);
-            place(&Vector::collect(Type::U64, numbers), origins.grow(count * size_of::<u64>(), self.job.context)?);
+            let numbers = run.piece.rows.clone().map(|row| (row - self.piece.rows.start) as u32);
+            place(&Vector::collect(Type::U32, numbers), origins.grow(count * size_of::<u32>(), self.job.context)?);
         }
         Ok(())
     }
 
     fn finish(self) -> Result<Chunk> {
         let Piece { chunk, rows, .. } = self.piece;
-        let origins = self.origins.map(|origins| flat_array(Type::U64, origins, None)).transpose()?;
+        let origins = self.origins.map(|origins| flat_array(Type::U32, origins, None)).transpose()?;
         let columns = self.columns.into_iter().map(|column| match column {
             Column::Carried(column) => {
                 let array = self.job.input[*chunk].columns[column].slice(rows.start, rows.len());
@@ -94,35 +108,33 @@ impl Writer<'_> {
                     None => Ok(array),
                 }
             }
-            Column::Flat(_, builder) => builder.finish(),
+            Column::Moved(_, builder) | Column::Flat(_, builder) => builder.finish(),
             Column::List(lists) => lists.finish(),
         });
         Ok(Chunk { rows: self.rows, columns: columns.collect::<Result<_>>()? })
     }
 }
 
-fn take_rows(array: &ArrayRef, rows: &ArrayRef, context: &Context) -> Result<ArrayRef> {
-    if let Some(lists) = array.as_list_opt::<i64>() {
-        // A list that repeats for each of its elements grows to their square, and Arrow aborts if it finds no room.
-        let lengths = rows.as_primitive::<UInt64Type>().values().iter().map(|row| lists.value_length(*row as usize));
-        let elements = lengths.fold(0_usize, |total, len| total.saturating_add(len as usize));
-        context.allocate::<u8>(elements.saturating_mul(lists.value_type().primitive_width().unwrap_or(1)))?;
-    }
-    take(array, rows, None).map_err(Error::internal)
-}
-
 enum Column {
     Carried(usize),
+    /// A flat input column whose rows are dropped or repeated.
+    Moved(usize, FlatBuilder),
     Flat(Nullable, FlatBuilder),
     List(Lists),
 }
 
 impl Column {
-    fn new(job: &Job, piece: &Piece, output: Output) -> Result<Self> {
+    fn new(job: &Job, piece: &Piece, output: Output, movement: Movement) -> Result<Self> {
+        let rows = if movement == Movement::Unnest { job.elements(piece) } else { piece.rows.len() };
         let builder = |column: Nullable, len| FlatBuilder::new(job.program[column.value].ty, len, job.context);
         Ok(match output {
-            Output::Carried(column) => Self::Carried(column),
-            Output::Flat(column) => Self::Flat(column, builder(column, piece.rows.len())?),
+            Output::Carried(column) => match job.program.columns[column] {
+                ColumnType::Flat(ty) if movement != Movement::None => {
+                    Self::Moved(column, FlatBuilder::new(ty, rows, job.context)?)
+                }
+                _ => Self::Carried(column),
+            },
+            Output::Flat(column) => Self::Flat(column, builder(column, rows)?),
             Output::List { over, item, valid } => {
                 let (items, nulls) = (builder(item, job.elements(piece))?, NullBufferBuilder::new(0));
                 Self::List(Lists { over, item, valid, offsets: vec![0], items, nulls })

@@ -50,7 +50,7 @@ fn slice(chunks: Vec<Chunk>, wanted: Range<usize>) -> Vec<Chunk> {
         let start = end;
         end += chunk.rows;
         let [from, to] = [wanted.start, wanted.end].map(|row| row.clamp(start, end) - start);
-        Chunk { rows: to - from, columns: chunk.columns.iter().map(|column| column.slice(from, to - from)).collect() }
+        chunk.slice(from..to)
     });
     slices.collect()
 }

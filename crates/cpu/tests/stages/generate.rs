@@ -212,14 +212,43 @@ impl Generator {
         let states = std::mem::take(&mut self.states);
         let over = self.elements(depth);
         let scope = Some(over.domain);
-        let op = match self.rng.random_range(0..4) {
+        let op = match self.rng.random_range(0..6) {
             0 => Op::Sorted { over, value: self.orderable(scope, depth) },
             1 => Op::Order { over, key: self.sort_key(scope, depth) },
             2 => Op::Compact { over, value: self.any(scope, depth) },
+            3 => {
+                let [start, end] = self.frame(over.domain);
+                Op::Frame { domain: over.domain, reduction: self.reduction(scope, depth, false), start, end }
+            }
+            4 => {
+                let ([start, end], value) = (self.frame(over.domain), self.orderable(scope, depth));
+                let (any, few) = (self.typed(I64, scope, 0), self.builder.integer(I64, 6));
+                Op::FrameSelect { over, value, start, end, rank: self.builder.binary(Binary::Rem, any, few) }
+            }
             _ => Op::Scan(over.domain, self.reduction(scope, depth, false)),
         };
         self.states = states;
         self.builder.add(op)
+    }
+
+    /// Narrow enough for the naive evaluator, and mostly sliding.
+    fn frame(&mut self, domain: DomainId) -> [Value; 2] {
+        let centre = self.index(Some(domain), 0);
+        let centre = self.builder.cast(I32, centre);
+        let centre = self.builder.cast(I64, centre);
+        [self.pick(&[-37, -2, 0, 1]), self.pick(&[-1, 1, 3, 18])].map(|distance| {
+            let distance = self.builder.integer(I64, distance);
+            self.builder.binary(Binary::Add, centre, distance)
+        })
+    }
+
+    /// An ascending array.
+    fn sorted(&mut self, depth: u32) -> Value {
+        let states = std::mem::take(&mut self.states);
+        let over = self.elements(depth);
+        let value = self.orderable(Some(over.domain), depth);
+        self.states = states;
+        self.builder.add(Op::Sorted { over, value })
     }
 
     /// Mostly an element's own position.
@@ -247,7 +276,7 @@ impl Generator {
         }
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(scope, Part::Value) };
         let (ty, part) = (self.pick(&TYPES), self.pick(&[Part::Value, Part::Value, Part::Valid]));
-        let op = match self.rng.random_range(0..if self.has_domains { 20 } else { 12 }) {
+        let op = match self.rng.random_range(0..if self.has_domains { 21 } else { 12 }) {
             0 => {
                 self.parameters.push(random_scalar(&mut self.rng, ty, 3));
                 return self.builder.parameter(ty);
@@ -268,6 +297,10 @@ impl Generator {
                 return self.builder.check(value, failed, Error::new(ErrorKind::Compute, "met 77"));
             }
             12..15 => Op::At { array: self.array(depth), index: self.index(scope, depth) },
+            15 => {
+                let array = self.sorted(depth);
+                Op::Search { array, value: self.typed(self.builder[array].ty, scope, depth) }
+            }
             _ => {
                 let states = std::mem::take(&mut self.states);
                 let op = self.summary(ty, depth);

@@ -1,6 +1,8 @@
 //! Checks the backend against a naive evaluator: on random stages, and on stages that provoke each strategy.
 
+mod frames;
 mod generate;
+mod joins;
 mod naive;
 mod scalar;
 mod strategies;

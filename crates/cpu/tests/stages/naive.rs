@@ -147,10 +147,30 @@ impl<'a> Segment<'a> {
         )
     }
 
+    fn frame(&self, domain: DomainId, bounds: [Value; 2], at: usize) -> std::ops::Range<usize> {
+        let [start, end] = bounds.map(|it| self.get(it, at).to_i128().clamp(0, self.len(domain) as i128) as usize);
+        start..end
+    }
+
     fn array(&self, node: &Node) -> Vec<Scalar> {
         let kept = |over, value| self.positions(over).map(|position| self.get(value, position)).collect::<Vec<_>>();
         match node.op {
             Op::Scan(domain, reduction) => self.running(domain, reduction).split_off(1),
+            Op::Frame { domain, reduction: r, start, end } => (0..self.len(domain))
+                .map(|at| {
+                    let pairs = self.frame(domain, [start, end], at).map(|other| self.pair(r, other));
+                    *scalar::running(r.reducer, self.case.stage.program[r.value].ty, pairs).last().unwrap()
+                })
+                .collect(),
+            Op::FrameSelect { over, value, start, end, rank } => (0..self.len(over.domain))
+                .map(|at| {
+                    let kept = self.frame(over.domain, [start, end], at).filter(|it| holds(self.get(over.mask, *it)));
+                    let mut values: Vec<_> = kept.map(|other| self.get(value, other)).collect();
+                    values.sort_by(scalar::rank);
+                    let rank = usize::try_from(self.get(rank, at).to_i128()).unwrap_or(usize::MAX);
+                    values.get(rank).copied().unwrap_or(Scalar::integer(node.ty, 0))
+                })
+                .collect(),
             Op::Compact { over, value } => kept(over, value),
             Op::Ranking { over, value } | Op::Sorted { over, value } => {
                 let mut values = kept(over, value);
@@ -210,6 +230,10 @@ impl<'a> Segment<'a> {
             Op::Select { ranking, rank, next } => {
                 let from_rank = self.values[ranking.index()].get(index(rank)..).unwrap_or(&[]);
                 *from_rank.get(usize::from(next)).or(from_rank.first()).unwrap_or(&zero)
+            }
+            Op::Search { array, value } => {
+                let value = get(value);
+                number(self.values[array.index()].partition_point(|it| holds(scalar::binary(Binary::Lt, *it, value))))
             }
             Op::Count(array) => number(self.values[array.index()].len()),
             Op::At { array, index: at } => *self.values[array.index()].get(index(at)).unwrap_or(&zero),
