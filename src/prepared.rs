@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use segfuse_cuda::Gpu;
-use segfuse_ir::Context;
+use segfuse_planner::Step;
 
 use crate::catalog::Contents;
 use crate::execute::Execution;
-use crate::placement::{Placement, place, stages};
+use crate::placement::{Placement, place};
 use crate::planned::Planned;
 use crate::settings::Settings;
 use crate::{Backend, Profile, Result};
@@ -39,7 +39,7 @@ impl<'a> Prepared<'a> {
     }
 
     pub fn has_stages(&self) -> bool {
-        stages(&self.plan).next().is_some()
+        self.plan.steps.iter().any(|step| !matches!(step, Step::Scan(_) | Step::Constants { .. }))
     }
 
     /// Runs the query, and brings its result to the host: at least one batch.
@@ -57,7 +57,7 @@ impl<'a> Prepared<'a> {
         placement: &Placement,
         finish: impl FnOnce(&mut Execution) -> Result<T>,
     ) -> Result<(T, Profile)> {
-        let context = Context::default();
+        let context = self.settings.context();
         let gpu = (placement.backend == Backend::Gpu).then(Gpu::get).transpose()?;
         let mut execution = Execution::start(self, &context, gpu.as_ref())?;
         let result = finish(&mut execution)?;

@@ -46,7 +46,7 @@ impl Profile {
 }
 
 impl StageProfile {
-    /// One of `program`, `partition`, `hash_aggregate` and `sort`. More may be added.
+    /// One of `program`, `partition`, `hash_aggregate`, `sort`, `join` and `concat`. More may be added.
     pub fn kind(&self) -> &str {
         self.kind
     }

@@ -75,6 +75,7 @@ impl Letter {
             DataType::Boolean => Self('B'),
             DataType::Float32 => Self('F'),
             DataType::Float64 => Self('D'),
+            other if other.is_decimal() => Self('D'),
             other if other.is_integer() || other.is_null() => Self('I'),
             _ => Self('T'),
         }

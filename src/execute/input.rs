@@ -6,7 +6,7 @@ use segfuse_ir::{Chunk, Result};
 use segfuse_planner::{ColumnBounds, Encoding, Scan, Step, column_type};
 
 use super::table::{Storage, project};
-use super::{Encoded, Execution, Kept, recode};
+use super::{Encoded, Execution, Kept};
 use crate::catalog::Contents;
 use crate::codec::{Codec, encoding};
 use crate::placement::scans;
@@ -73,14 +73,10 @@ impl Execution<'_> {
     }
 
     fn scan_kept(&mut self, step: usize, scan: &Scan, kept: &Kept) -> Result<Encoded> {
-        self.codec.handles.include(&kept.codec.handles);
         let mut table = kept.table.project(&scan.columns);
-        let is_text = text_columns(scan);
-        if !is_text.contains(&true) || self.codec.dictionary.shares(&kept.codec.dictionary) {
-            return Ok(table);
-        }
-        let new_codes = Encoded::column(self.codec.dictionary.absorb(&kept.codec.dictionary)?);
-        let stage = recode::stage(&table.types, &is_text)?;
-        self.run_stage(step, &stage, &["recode text".into()], &[], vec![new_codes], &mut table)
+        let types: Vec<_> = scan.columns.iter().map(|it| scan.table.schema.field(*it).data_type().clone()).collect();
+        let Some((stage, arrays)) = self.codec.adopt(&kept.codec, &types)? else { return Ok(table) };
+        let tables = stage.program.tables.iter().zip(arrays).map(|(ty, array)| Encoded::column(*ty, array));
+        self.run_stage(step, &stage, &["recode text".into()], &[], tables.collect(), &mut table)
     }
 }

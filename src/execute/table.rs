@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, UInt32Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, new_empty_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use segfuse_cuda::DeviceTable;
 use segfuse_ir::{Chunk, ColumnType, Error, Result, Type};
@@ -22,10 +22,10 @@ pub(super) enum Storage {
 }
 
 impl Encoded {
-    /// A side table of codes or ranks.
-    pub(super) fn column(values: UInt32Array) -> Self {
-        let chunk = Chunk { rows: values.len(), columns: vec![Arc::new(values)] };
-        Self { types: vec![ColumnType::Flat(Type::U32)], storage: Storage::Host(vec![chunk]) }
+    /// A side table.
+    pub(super) fn column(ty: Type, values: ArrayRef) -> Self {
+        let chunk = Chunk { rows: values.len(), columns: vec![values] };
+        Self { types: vec![ColumnType::Flat(ty)], storage: Storage::Host(vec![chunk]) }
     }
 
     pub fn rows(&self) -> usize {
@@ -57,15 +57,6 @@ impl Encoded {
         Self { types: columns.iter().map(|column| self.types[*column]).collect(), storage }
     }
 
-    /// A side table on the host, as one array.
-    pub(super) fn only_column(&self) -> Result<ArrayRef> {
-        let arrays: Vec<_> = self.host_chunks().iter().map(|chunk| chunk.columns[0].as_ref()).collect();
-        if arrays.is_empty() {
-            return Ok(new_empty_array(&self.types[0].element().to_arrow()));
-        }
-        arrow::compute::concat(&arrays).map_err(Error::internal)
-    }
-
     /// Whether a column, and whether its lists' items, may hold a NULL.
     fn nullability(&self, column: usize) -> (bool, bool) {
         match &self.storage {
@@ -77,6 +68,15 @@ impl Encoded {
             }
         }
     }
+}
+
+/// A side table as one array.
+pub(super) fn only_column(ty: ColumnType, chunks: &[Chunk]) -> Result<ArrayRef> {
+    let arrays: Vec<_> = chunks.iter().map(|chunk| chunk.columns[0].as_ref()).collect();
+    if arrays.is_empty() {
+        return Ok(new_empty_array(&ty.element().to_arrow()));
+    }
+    arrow::compute::concat(&arrays).map_err(Error::internal)
 }
 
 pub(super) fn project(rows: usize, arrays: &[ArrayRef], columns: &[usize]) -> Chunk {

@@ -40,7 +40,10 @@ pub(super) fn estimate(plan: &Plan, tables: &[Arc<Contents>], threads: usize, do
                 total.input_bytes += size.bytes(scan.columns.iter().map(type_of));
                 size
             }
-            Step::Join { left, .. } => sizes[*left],
+            Step::Join { left, right, .. } => {
+                total.add(JOIN, sizes[*left].rows + sizes[*right].rows, threads);
+                sizes[*left]
+            }
             Step::Concat { inputs } => Size {
                 rows: inputs.iter().map(|input| sizes[*input].rows).sum(),
                 elements: inputs.iter().map(|input| sizes[*input].elements).sum(),
@@ -49,10 +52,16 @@ pub(super) fn estimate(plan: &Plan, tables: &[Arc<Contents>], threads: usize, do
                 let input = sizes[run.input];
                 let walks_lists = run.stage.program.domains().len() > 0;
                 let values = if walks_lists { input.elements.max(input.rows) } else { input.rows };
-                let rate = rate(&run.stage, input.rows);
-                total.cpu += values * rate.on_a_core / (values / VALUES_PER_THREAD).clamp(1.0, threads);
-                total.gpu += values * rate.on_the_gpu + GPU_STAGE;
-                input.after(&run.stage.sink)
+                let (rate, output) = (rate(&run.stage, input.rows), input.after(&run.stage.sink));
+                if run.stage.cpu_only().is_some() {
+                    let down = input.bytes(run.stage.program.columns.iter().copied()) / DOWNLOAD;
+                    let up = output.bytes(run.stage.output_types().into_iter()) / UPLOAD;
+                    total.cpu += rate.on_the_cpu(values, threads);
+                    total.gpu += down + rate.on_the_cpu(values, threads) + up;
+                } else {
+                    total.add(rate, values, threads);
+                }
+                output
             }
         });
     }
@@ -61,6 +70,19 @@ pub(super) fn estimate(plan: &Plan, tables: &[Arc<Contents>], threads: usize, do
         total.gpu += result.bytes(plan.schema.fields().iter().map(|field| column_type(field.data_type()))) / DOWNLOAD;
     }
     total
+}
+
+impl Estimate {
+    fn add(&mut self, rate: Rate, values: f64, threads: f64) {
+        self.cpu += rate.on_the_cpu(values, threads);
+        self.gpu += values * rate.on_the_gpu + GPU_STAGE;
+    }
+}
+
+impl Rate {
+    fn on_the_cpu(self, values: f64, threads: f64) -> f64 {
+        values * self.on_a_core / (values / VALUES_PER_THREAD).clamp(1.0, threads)
+    }
 }
 
 /// That of the costliest thing that the stage does.
@@ -72,6 +94,8 @@ fn rate(stage: &Stage, rows: f64) -> Rate {
         Sink::Sort { keys, limit, .. } if !keys.is_empty() => {
             if limit.is_some_and(|limit| (limit as f64) < rows.sqrt()) { SELECT } else { SORT }
         }
+        _ if has(|op| matches!(op, Op::FrameSelect { .. })) => SORT,
+        _ if has(|op| matches!(op, Op::Frame { .. })) => FRAME,
         _ if has(|op| matches!(op, Op::Sorted { .. } | Op::Order { .. })) => LIST_SORT,
         _ if has(|op| matches!(op, Op::Select { .. })) => SELECT,
         _ => STREAM,
@@ -112,9 +136,9 @@ fn scanned(scan: &Scan, contents: &Contents) -> Size {
         Contents::Batches(table) => table.batches.iter().map(|batch| span(batch.column(column))).sum(),
         Contents::Kept(kept) => kept.table.host_chunks().iter().map(|chunk| span(&chunk.columns[column])).sum(),
         // The lists of a file are taken to share its bytes evenly, at four a value.
-        Contents::File { path, .. } => {
+        Contents::File { source, .. } => {
             let lists = (0..fields.len()).filter(is_list).count();
-            path.metadata().map_or(0, |file| file.len() as usize / 4 / lists)
+            source.stored_bytes() as usize / 4 / lists
         }
     };
     let elements = scan.columns.iter().copied().filter(is_list).map(elements).max().unwrap_or(0);

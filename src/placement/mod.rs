@@ -44,7 +44,7 @@ pub fn gpu_name() -> Result<String> {
     Ok(Gpu::get()?.name().into())
 }
 
-/// The backend of all of a query's stages, which is not `Auto`. It prints as the reason for it.
+/// The backend of a query's steps, as far as it can run them; never `Auto`. It prints as the reason for it.
 pub(crate) struct Placement {
     pub backend: Backend,
     /// What settled it, if the estimates did not.
@@ -77,8 +77,9 @@ impl Comparison {
 /// `downloads` says whether the result goes to the host.
 pub(crate) fn place(query: &Prepared, downloads: bool) -> Placement {
     let settled = |backend, cause: &str| Placement { backend, cause: Some(cause.into()), comparison: None };
-    if query.settings.backend != Backend::Auto {
-        return settled(query.settings.backend, "the session asks for it");
+    let asked = query.settings.backend.get();
+    if asked != Backend::Auto {
+        return settled(asked, "the session asks for it");
     }
     if scans(&query.plan).any(|scan| query.tables[scan.table.id].is_resident()) {
         return settled(Backend::Gpu, "the input is there already");
@@ -105,7 +106,28 @@ fn obstacle(estimate: &Estimate) -> Option<String> {
     }
 }
 
+/// Where one step runs. It prints as `on cpu` or `on gpu`, with the reason if that is not where the query does.
+pub(crate) struct StepPlacement {
+    backend: Backend,
+    exception: Option<&'static str>,
+}
+
+impl fmt::Display for StepPlacement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "on {}", self.backend)?;
+        self.exception.iter().try_for_each(|reason| write!(f, " ({reason})"))
+    }
+}
+
 impl Placement {
+    pub fn of_step(&self, step: &Step) -> StepPlacement {
+        let exception = match step {
+            Step::Run(run) if self.backend == Backend::Gpu => run.stage.cpu_only(),
+            _ => None,
+        };
+        StepPlacement { backend: if exception.is_some() { Backend::Cpu } else { self.backend }, exception }
+    }
+
     /// Notes that a plan of this shape has run here.
     pub fn record(&self, shape: Shape) {
         if self.backend == Backend::Gpu {

@@ -18,6 +18,10 @@ pub(super) const LIST_SORT: Rate = Rate { on_a_core: 9e-9, on_the_gpu: 12e-12 };
 pub(super) const PARTITION: Rate = Rate { on_a_core: 20e-9, on_the_gpu: 18e-12 };
 /// Totals by key, which move no values. Judged from `PARTITION`, not measured.
 pub(super) const HASH_AGGREGATE: Rate = Rate { on_a_core: 6e-9, on_the_gpu: 10e-12 };
+/// A lookup and a gather for each row of a join. Judged, not measured.
+pub(super) const JOIN: Rate = Rate { on_a_core: 5e-9, on_the_gpu: 10e-12 };
+/// Reducing a frame, in a partition that was sorted first. Judged, not measured.
+pub(super) const FRAME: Rate = Rate { on_a_core: 40e-9, on_the_gpu: 60e-12 };
 /// ORDER BY: several passes through memory.
 pub(super) const SORT: Rate = Rate { on_a_core: 120e-9, on_the_gpu: 130e-12 };
 

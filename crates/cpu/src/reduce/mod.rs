@@ -141,9 +141,12 @@ impl<S: State> States for Table<S> {
     }
 
     fn ranges<'i>(&self, items: &'i Vector, context: &Context) -> Result<Box<Ranges<'i>>> {
-        let (tree, ty, stored) = (Tree::<S>::new(items.values(), context)?, self.ty, self.stored);
+        let (tree, &Self { ty, stored, empty, .. }) = (Tree::<S>::new(items.values(), context)?, self);
         Ok(Box::new(move |ranges| {
-            from_keys(ty, &Vector::collect(stored, ranges.iter().map(|range| tree.reduce(range.clone()).result())))
+            from_keys(
+                ty,
+                &Vector::collect(stored, ranges.iter().map(|range| empty.merge(tree.reduce(range.clone())).result())),
+            )
         }))
     }
 

@@ -74,8 +74,8 @@ fn large_joins_by_each_strategy() {
     for (ty, has_extremes, strategy) in
         [(I64, false, "direct join"), (I32, true, "hashed join"), (F64, false, "hashed join")]
     {
-        let [left, right] = [(); 2].map(|()| rows(rng, &[ty], 70_000, 50_000, false));
-        let right = [right, rows(rng, &[ty], 50, 50_000, has_extremes)].concat();
+        let [left, right] = [(); 2].map(|()| rows(rng, &[ty], 20_000, 15_000, false));
+        let right = [right, rows(rng, &[ty], 50, 15_000, has_extremes)].concat();
         assert_eq!(check(rng, &[ty], &left, &right), [strategy]);
     }
 }

@@ -51,7 +51,7 @@ fn few_short_lists(rng: &mut StdRng) -> Vec<usize> {
 
 #[test]
 fn random_list_programs() {
-    check_random(0..600, true, few_short_lists);
+    check_random(0..1000, true, few_short_lists);
 }
 
 #[test]
