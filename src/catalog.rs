@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::datatypes::SchemaRef;
 use segfuse_io::{InputFormat, Source};
-use segfuse_planner::Table;
 use segfuse_planner::query::{FileFormat, Name, Query};
+use segfuse_planner::{Files, Named, Table};
 
 use crate::batches::Batches;
 use crate::execute::Kept;
@@ -175,7 +175,7 @@ impl<'a> Opener<'a> {
         let format = format.map(|format| match format {
             FileFormat::Parquet => InputFormat::Parquet,
             FileFormat::Arrow => InputFormat::Arrow,
-            FileFormat::Csv => InputFormat::Csv,
+            FileFormat::Csv | FileFormat::Json => InputFormat::Csv,
         });
         let source = self.session.settings.parallel(|| Source::open(path, format))?;
         Ok(Arc::new(Contents::File { source, path: path.into() }))
@@ -183,15 +183,20 @@ impl<'a> Opener<'a> {
 }
 
 impl segfuse_planner::Catalog for Opener<'_> {
-    fn table(&mut self, name: &Name) -> Result<Table> {
+    fn named(&mut self, name: &Name) -> Result<Named> {
         let (given_name, entry) = self.session.catalog.find(name)?;
         self.once(Origin::Named(given_name.clone()), given_name, |this| match entry {
             Entry::File(path) => this.open(&path, None).map_err(|error| error.at(&name.place)),
             Entry::Loaded(contents) => Ok(contents),
         })
+        .map(Named::Table)
     }
 
-    fn file(&mut self, path: &Name, format: Option<FileFormat>) -> Result<Table> {
+    fn files(&mut self, files: &Files) -> Result<Table> {
+        let (path, format) = (&files.paths[0], files.format);
+        if files.paths.len() > 1 || !files.options.is_empty() || format == Some(FileFormat::Json) {
+            return Err(Error::unsupported("JSON, an option or a list of files").at(&path.place));
+        }
         let file = Path::new(&path.text);
         let name = file.file_stem().unwrap_or_default().to_string_lossy().into();
         let table = self.once(Origin::File(path.text.clone(), format), name, |this| this.open(file, format));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use segfuse_ir::Place;
+use segfuse_planner::Files;
 use segfuse_planner::query::{FileFormat, Query};
 use segfuse_sql::{Action, Body, Script, Statement};
 
@@ -77,7 +78,7 @@ impl Session {
 
     fn read(&self, path: &Path, format: FileFormat) -> Frame {
         let text = path.to_str().ok_or_else(|| Error::invalid(format!("the path `{}` is not Unicode", path.display())));
-        Frame::new(self, text.map(|path| Arc::new(Query::File { path: name(path), format: Some(format) })), 0)
+        Frame::new(self, text.map(|path| Arc::new(Query::File(Files::new(name(path), Some(format))))), 0)
     }
 
     /// One SQL query. It is parsed now; its names and types are checked when it is planned.

@@ -3,6 +3,7 @@
 //! Internal to segfuse: any release may change this crate.
 
 mod bind;
+mod catalog;
 mod constants;
 mod explain;
 mod expr;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 use segfuse_ir::Result;
 
+pub use self::catalog::{Catalog, FileOption, Files, Named, OptionValue};
 pub use self::functions::{Example, examples, function_reference};
 pub use self::plan::*;
 use self::query::Query;

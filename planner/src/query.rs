@@ -6,16 +6,14 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use segfuse_ir::Place;
 
+use crate::Files;
+
 /// A table-valued query. An `Arc` that is reached twice (a CTE, a cloned frame) is one node of the plan.
 #[derive(Debug, PartialEq)]
 pub enum Query {
     /// A table of the catalog, known in FROM by its own name.
     Table(Name),
-    /// A file, read in the format of its extension unless one is given.
-    File {
-        path: Name,
-        format: Option<FileFormat>,
-    },
+    File(Files),
     /// A table that the catalog knows by this number only: a cached frame's result.
     Cached(u64),
     /// Rows of constant expressions, with columns `col0`, `col1` and so on.
@@ -44,6 +42,7 @@ pub enum FileFormat {
     Parquet,
     Arrow,
     Csv,
+    Json,
 }
 
 /// One SELECT block. Each step of the builder makes one.

@@ -3,19 +3,13 @@
 use std::sync::Arc;
 
 use segfuse_ir::{Error, Result};
-use segfuse_planner::query::{Expr, ExprKind, FileFormat, Literal, Name, Query};
+use segfuse_planner::Files;
+use segfuse_planner::query::{Name, Query};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 
 use crate::expr::call;
+use crate::files::READERS;
 use crate::translator::Translator;
-
-const READERS: &[(&str, FileFormat)] = &[
-    ("read_parquet", FileFormat::Parquet),
-    ("parquet_scan", FileFormat::Parquet),
-    ("read_arrow", FileFormat::Arrow),
-    ("read_csv", FileFormat::Csv),
-    ("read_csv_auto", FileFormat::Csv),
-];
 
 /// The table functions that give a list's elements.
 const EXPANDERS: &[&str] = &["unnest", "range", "generate_series"];
@@ -68,7 +62,7 @@ impl Translator<'_> {
                 ])?;
                 match args {
                     Some(args) => return self.table_function(input, name, &args.args, *with_ordinality, alias),
-                    None if is_quoted => (Arc::new(Query::File { path: name, format: None }), alias),
+                    None if is_quoted => (Arc::new(Query::File(Files::new(name, None))), alias),
                     None => (self.named_table(name)?, alias),
                 }
             }
@@ -108,9 +102,9 @@ impl Translator<'_> {
     ) -> Result<Arc<Query>> {
         let function = Name { text: function.text.to_lowercase(), ..function };
         if let Some((_, format)) = READERS.iter().find(|(name, _)| *name == function.text) {
-            let path = path(&function, &self.arguments(arguments)?)?;
+            let files = self.files(&function, *format, arguments)?;
             self.refuse_any(&[(ordinality, "ORDINALITY of a file")])?;
-            return self.alone(input, Arc::new(Query::File { path, format: Some(*format) }), alias);
+            return self.alone(input, files, alias);
         }
         if !EXPANDERS.contains(&function.text.as_str()) {
             let known = READERS.iter().map(|(name, _)| name).chain(EXPANDERS);
@@ -158,14 +152,5 @@ impl Translator<'_> {
     pub(crate) fn single_name(&mut self, name: &ast::ObjectName, feature: &str) -> Result<Name> {
         let [name] = self.names(name)?.try_into().map_err(|_| self.unsupported(feature))?;
         Ok(name)
-    }
-}
-
-fn path(reader: &Name, arguments: &[Expr]) -> Result<Name> {
-    match arguments {
-        [path] if let ExprKind::Literal(Literal::Text(text)) = &*path.kind => {
-            Ok(Name { text: text.clone(), place: path.place.clone() })
-        }
-        _ => Err(Error::unsupported(format!("`{}` with anything but one path", reader.text)).at(&reader.place)),
     }
 }

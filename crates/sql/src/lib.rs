@@ -5,6 +5,7 @@
 mod call;
 mod dialect;
 mod expr;
+mod files;
 mod from;
 mod limits;
 mod literal;
@@ -18,4 +19,4 @@ pub use expr::plain_call;
 pub use limits::{check_depth, with_stack};
 pub use literal::number;
 pub use select::everything;
-pub use statement::{Action, Body, ExplainFormat, Script, Statement};
+pub use statement::*;

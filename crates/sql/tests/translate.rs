@@ -113,7 +113,6 @@ fn unsupported_sql_is_refused_by_name_at_its_place() {
         ("FROM t USING SAMPLE 10", "USING SAMPLE", "USING"),
         ("FROM t TABLESAMPLE (10)", "TABLESAMPLE", "TABLESAMPLE"),
         ("FROM t FETCH FIRST 1 ROW ONLY", "FETCH", "FETCH"),
-        ("FROM read_csv('a.csv', header := true)", "header", "header"),
         ("WITH RECURSIVE c AS (FROM t) FROM c", "RECURSIVE", "RECURSIVE"),
         ("SELECT 'é東' LIKE 'a'", "LIKE", "LIKE"),
         ("SELECT x IN (SELECT 1)", "subquery", "IN"),
@@ -129,7 +128,6 @@ fn unsupported_sql_is_refused_by_name_at_its_place() {
         ("SELECT x BETWEEN SYMMETRIC 2 AND 1", "BETWEEN SYMMETRIC", "BETWEEN"),
         ("SELECT max(COLUMNS(*)) FROM t", "COLUMNS", "COLUMNS"),
         ("INSERT INTO t VALUES (1)", "INSERT", "INSERT"),
-        ("CREATE VIEW v AS FROM t", "CREATE VIEW", "VIEW"),
     ] {
         let error = refusal(sql);
         assert_eq!((error.kind(), marked(&error).as_str()), (ErrorKind::Unsupported, place), "{error}");

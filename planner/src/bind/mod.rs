@@ -23,7 +23,7 @@ use crate::expr::{ExprId, Exprs, Kind};
 use crate::logical::{LogicalPlan, Operator};
 use crate::query::{Expr, Literal, Name, Query};
 use crate::types::{BIGINT, SqlType};
-use crate::{Catalog, Table};
+use crate::{Catalog, Named, Table};
 
 pub fn bind(query: &Arc<Query>, catalog: &mut dyn Catalog) -> Result<(LogicalPlan, Schema)> {
     let mut binder = Binder {
@@ -58,14 +58,17 @@ impl Binder<'_> {
             return Ok(relation.clone());
         }
         let relation = Rc::new(match &**query {
-            Query::Table(name) => {
-                let table = self.catalog.table(name)?;
-                self.scan(table, &name.text)
-            }
-            Query::File { path, format } => {
-                let table = self.catalog.file(path, *format)?;
-                let stem = std::path::Path::new(&path.text).file_stem().unwrap_or_default();
-                self.scan(table, &stem.to_string_lossy())
+            Query::Table(name) => match self.catalog.named(name)? {
+                Named::Table(table) => self.scan(table, &name.text),
+                Named::View(view) => {
+                    let mut relation = Relation::clone(&*self.query(&view)?);
+                    rename(&mut self.plan.exprs, &mut relation.columns, name, &[])?;
+                    relation
+                }
+            },
+            Query::File(files) => {
+                let table = self.catalog.files(files)?;
+                self.scan(table.clone(), &table.name)
             }
             Query::Cached(id) => {
                 let table = self.catalog.cached(*id)?;

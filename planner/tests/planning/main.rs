@@ -10,14 +10,14 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
 use segfuse_ir::{Error, Op, Result, Stage};
-use segfuse_planner::query::{FileFormat, Name, Query};
-use segfuse_planner::{Catalog, Options, Plan, Step, Table};
+use segfuse_planner::query::{Name, Query};
+use segfuse_planner::{Catalog, Files, Named, Options, Plan, Step, Table};
 
 /// Every name is a table of the same columns.
 struct Tables;
 
 impl Catalog for Tables {
-    fn table(&mut self, name: &Name) -> Result<Table> {
+    fn named(&mut self, name: &Name) -> Result<Named> {
         let schema = Schema::new(vec![
             Field::new("k", DataType::Int32, false),
             Field::new("v", DataType::Float32, false),
@@ -28,11 +28,11 @@ impl Catalog for Tables {
             Field::new("xs", DataType::new_list(DataType::Float32, false), false),
             Field::new("ns", DataType::new_list(DataType::Int32, true), true),
         ]);
-        Ok(Table { id: 0, name: name.text.clone(), schema: schema.into() })
+        Ok(Named::Table(Table { id: 0, name: name.text.clone(), schema: schema.into() }))
     }
 
-    fn file(&mut self, path: &Name, _: Option<FileFormat>) -> Result<Table> {
-        self.table(path)
+    fn files(&mut self, _: &Files) -> Result<Table> {
+        Err(Error::invalid("there are no files"))
     }
 
     fn cached(&mut self, _: u64) -> Result<Table> {
