@@ -47,7 +47,7 @@ pub use profile::{Profile, StageProfile};
 pub use segfuse_ir::{Error, ErrorKind, Result};
 pub use segfuse_sql::ExplainFormat;
 pub use session::Session;
-pub use settings::SessionBuilder;
+pub use settings::{Control, SessionBuilder};
 
 /// Runs the README's code as a test.
 #[cfg(doctest)]
