@@ -39,6 +39,7 @@ impl Chunk {
 pub struct Context {
     cancelled: Arc<AtomicBool>,
     strategies: Mutex<BTreeSet<&'static str>>,
+    warnings: Mutex<BTreeSet<String>>,
 }
 
 impl Context {
@@ -86,6 +87,15 @@ impl Context {
     /// Records, for the profile, a size class or a grouping strategy that the running stage chose.
     pub fn note_strategy(&self, name: &'static str) {
         self.strategies.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
+    }
+
+    /// Tells the user something, once however often it is said.
+    pub fn warn(&self, text: &str) {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(text.into());
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut *self.warnings.lock().unwrap_or_else(PoisonError::into_inner)).into_iter().collect()
     }
 
     /// The strategies noted since the last call.
