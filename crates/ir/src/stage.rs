@@ -122,7 +122,7 @@ impl Sink {
         (values.into_iter().map(|value| *value).collect(), domains.into_iter().map(|domain| *domain).collect())
     }
 
-    pub(crate) fn reads_mut(&mut self) -> (Vec<&mut Value>, Vec<&mut DomainId>) {
+    pub fn reads_mut(&mut self) -> (Vec<&mut Value>, Vec<&mut DomainId>) {
         let (mut values, mut nullables, mut sets, mut outputs) = (vec![], vec![], vec![], vec![]);
         match self {
             Self::Rows(columns) => outputs.extend(columns),
