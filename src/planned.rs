@@ -64,6 +64,12 @@ impl Plans {
         self.by_text.insert(text.clone(), (action.clone(), planned.clone()));
     }
 
+    /// Drops every plan, as when a view changes.
+    pub fn forget_all(&mut self) {
+        self.version += 1;
+        self.by_text.clear();
+    }
+
     /// Drops the plans that read a table which was replaced, and so lets go of its rows.
     pub fn forget(&mut self, replaced: &Arc<Contents>) {
         self.version += 1;
