@@ -16,7 +16,7 @@ mod verify;
 
 pub use builder::{Builder, position_or_push};
 pub use context::{Chunk, Context};
-pub use error::{Error, ErrorKind, Place, Result};
+pub use error::*;
 pub use join::{Join, Matches};
 pub use op::{Binary, Elements, FoldState, Op, Part, Reducer, Reduction, Unary};
 pub use print::snake_case;
