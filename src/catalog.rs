@@ -168,7 +168,8 @@ impl<'a> Opener<'a> {
             self.tables.push(open(self)?);
             self.origins.push(origin);
         }
-        Ok(Table { id, name, schema: self.tables[id].schema().clone() })
+        let contents = &self.tables[id];
+        Ok(Table { id, name, schema: contents.schema().clone(), rows: Some(contents.rows() as u64) })
     }
 
     fn open(&self, path: &Path, format: Option<FileFormat>) -> Result<Arc<Contents>> {

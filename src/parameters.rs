@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use segfuse_ir::Place;
-use segfuse_planner::query::{Call, Expr, ExprKind, GroupBy, Item, Query, Select, SortKey};
+use segfuse_planner::query::{
+    Call, Expr, ExprKind, Frame, FrameBound, GroupBy, Item, Join, JoinCondition, Query, Select, SortKey, Window,
+};
 
 use crate::explain::count;
 use crate::{Error, Result};
@@ -66,6 +68,21 @@ impl Copier<'_> {
                 columns: columns.clone(),
             },
             Query::Select(select) => Query::Select(Box::new(self.select(select))),
+            Query::Join(join) => Query::Join(Box::new(Join {
+                tables: join.tables.each_ref().map(|table| self.query(table)),
+                condition: match &join.condition {
+                    JoinCondition::On(condition) => JoinCondition::On(self.expr(condition)),
+                    names => names.clone(),
+                },
+                place: join.place.clone(),
+                ..**join
+            })),
+            Query::Combined { operator, by_name, inputs, place } => Query::Combined {
+                operator: *operator,
+                by_name: *by_name,
+                inputs: inputs.iter().map(|input| self.query(input)).collect(),
+                place: place.clone(),
+            },
         });
         self.queries.insert(Arc::as_ptr(query), copy.clone());
         copy
@@ -84,8 +101,10 @@ impl Copier<'_> {
                 GroupBy::None => GroupBy::None,
                 GroupBy::All => GroupBy::All,
                 GroupBy::Keys(keys) => GroupBy::Keys(self.all(keys)),
+                GroupBy::Sets { keys, sets } => GroupBy::Sets { keys: self.all(keys), sets: sets.clone() },
             },
             having: self.optional(&select.having),
+            qualify: self.optional(&select.qualify),
             distinct: select.distinct,
             order_by: self.keys(&select.order_by),
             limit: self.optional(&select.limit),
@@ -108,14 +127,10 @@ impl Copier<'_> {
             | ExprKind::Ordinal(_)
             | ExprKind::Literal(_)
             | ExprKind::Star => return expr.clone(),
-            ExprKind::Call(call) => ExprKind::Call(Call {
-                name: call.name.clone(),
-                arguments: self.all(&call.arguments),
-                distinct: call.distinct,
-                filter: self.optional(&call.filter),
-                order_by: self.keys(&call.order_by),
-                within_group: self.keys(&call.within_group),
-            }),
+            ExprKind::Call(call) => ExprKind::Call(self.call(call)),
+            ExprKind::Over { call, ignore_nulls, window } => {
+                ExprKind::Over { call: self.call(call), ignore_nulls: *ignore_nulls, window: self.window(window) }
+            }
             ExprKind::Lambda { parameters, body } => {
                 ExprKind::Lambda { parameters: parameters.clone(), body: self.expr(body) }
             }
@@ -127,6 +142,9 @@ impl Copier<'_> {
                 ExprKind::Cast { expr: self.expr(expr), to: to.clone(), lenient: *lenient }
             }
             ExprKind::Subquery(query) => ExprKind::Subquery(self.query(query)),
+            ExprKind::InSubquery { value, query } => {
+                ExprKind::InSubquery { value: self.expr(value), query: self.query(query) }
+            }
             ExprKind::Grouped { expr, filter, order_by } => ExprKind::Grouped {
                 expr: self.expr(expr),
                 filter: self.optional(filter),
@@ -135,6 +153,31 @@ impl Copier<'_> {
         });
         self.exprs.insert(address, kind.clone());
         Expr { kind, place }
+    }
+
+    fn call(&mut self, call: &Call) -> Call {
+        Call {
+            name: call.name.clone(),
+            arguments: self.all(&call.arguments),
+            distinct: call.distinct,
+            filter: self.optional(&call.filter),
+            order_by: self.keys(&call.order_by),
+            within_group: self.keys(&call.within_group),
+        }
+    }
+
+    fn window(&mut self, Window { partition_by, order_by, frame }: &Window) -> Window {
+        let frame =
+            frame.as_ref().map(|it| Frame { units: it.units, start: self.bound(&it.start), end: self.bound(&it.end) });
+        Window { partition_by: self.all(partition_by), order_by: self.keys(order_by), frame }
+    }
+
+    fn bound(&mut self, bound: &FrameBound) -> FrameBound {
+        match bound {
+            FrameBound::Preceding(offset) => FrameBound::Preceding(self.expr(offset)),
+            FrameBound::Following(offset) => FrameBound::Following(self.expr(offset)),
+            FrameBound::Unbounded | FrameBound::CurrentRow => bound.clone(),
+        }
     }
 
     fn all(&mut self, exprs: &[Expr]) -> Vec<Expr> {

@@ -43,19 +43,22 @@ impl Display for Parameter {
 impl Display for Plan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for (number, step) in self.steps.iter().enumerate() {
-            let run = match step {
-                Step::Scan(scan) => writeln!(f, "{number}: {scan}").map(|()| None),
-                Step::Constants { rows, .. } => writeln!(f, "{number}: values ({rows})").map(|()| None),
+            let (fused, run) = match step {
+                Step::Scan(scan) => writeln!(f, "{number}: {scan}").map(|()| (&[][..], None)),
+                Step::Constants { rows, .. } => writeln!(f, "{number}: values ({rows})").map(|()| (&[][..], None)),
                 Step::Join { left, right, fused, .. } => {
-                    writeln!(f, "{number}: join of {left} and {right}")?;
-                    fused.iter().try_for_each(|line| writeln!(f, "    {line}")).map(|()| None)
+                    writeln!(f, "{number}: join of {left} and {right}").map(|()| (&fused[..], None))
                 }
-                Step::Concat { inputs } => writeln!(f, "{number}: rows of {inputs:?}").map(|()| None),
-                Step::Run(run) => writeln!(f, "{number}: {} of {}", run.stage.kind(), run.input).map(|()| Some(run)),
-            };
-            let Some(run) = run? else { continue };
-            run.fused.iter().try_for_each(|line| writeln!(f, "    {line}"))?;
-            if f.alternate() {
+                Step::Concat { inputs } => {
+                    let inputs: Vec<_> = inputs.iter().map(usize::to_string).collect();
+                    writeln!(f, "{number}: rows of {}", inputs.join(", ")).map(|()| (&[][..], None))
+                }
+                Step::Run(run) => {
+                    writeln!(f, "{number}: {} of {}", run.stage.kind(), run.input).map(|()| (&run.fused[..], Some(run)))
+                }
+            }?;
+            fused.iter().try_for_each(|line| writeln!(f, "    {line}"))?;
+            if let Some(run) = run.filter(|_| f.alternate()) {
                 run.parameters
                     .iter()
                     .enumerate()

@@ -9,11 +9,14 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
+use recursive::recursive;
 use segfuse_ir::{Place, Scalar};
 
+use crate::conditions::cannot_fail;
 use crate::functions::{Aggregation, Expand};
 use crate::query::Literal;
 use crate::types::SqlType;
+use crate::window::{Analytic, Window};
 
 /// Names an expression; its arguments have lower numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -30,7 +33,8 @@ pub enum Kind {
     /// A NULL, a text, or a number that has yet to take the type of what it meets.
     Literal(Literal),
     Constant(Scalar),
-    /// A column that an operator makes: of a table, a group's key, an unnested element.
+    /// A column that an operator makes: of a table, a group's key, an unnested element. That of a join or a union has
+    /// arguments, which say what it is in the operator's inputs.
     Column {
         operator: NodeIndex,
         index: usize,
@@ -54,7 +58,15 @@ pub enum Kind {
     /// The value that an output operator of at most one row gives. For a list, the operator gives a row for each item,
     /// and the one argument is the list's length.
     Subquery(NodeIndex),
+    /// Whether its arguments are the columns of one of an output operator's rows; never NULL. The operator that reads
+    /// it first joins its input to that output.
+    Member(NodeIndex),
     Aggregate(Aggregate),
+    /// `grouping(keys...)`, until the block's groups have their operators.
+    Grouping,
+    Window(Window),
+    /// A function that only windows have. Like an aggregate over a frame, it is a window's first argument.
+    Analytic(Named<&'static Analytic>),
     /// An `unnest` in a select list, until its operator exists.
     Unnest,
 }
@@ -112,6 +124,8 @@ pub enum Over {
     /// The groups of the block being bound, until their operator exists.
     Block,
     Groups(NodeIndex),
+    /// The frames of the window whose first argument it is.
+    Frame,
 }
 
 pub struct AggregateParts<'a> {
@@ -122,6 +136,11 @@ pub struct AggregateParts<'a> {
 }
 
 impl Aggregate {
+    /// Over the groups of `operator`, with no DISTINCT, FILTER or ORDER BY.
+    pub fn plain(function: Named<&'static Aggregation>, operator: NodeIndex) -> Self {
+        Self { function, over: Over::Groups(operator), distinct: false, filtered: false, from_top: false, order: None }
+    }
+
     pub fn parts<'a>(&self, arguments: &'a [ExprId]) -> AggregateParts<'a> {
         let (rest, keys) = arguments.split_at(arguments.len() - self.order.as_ref().map_or(0, Vec::len));
         let (rest, filter) = rest.split_at(rest.len() - usize::from(self.filtered));
@@ -147,7 +166,7 @@ pub struct Node {
     pub facts: Facts,
 }
 
-/// What holds of an expression and all that it reads. A group's aggregate counts as a column.
+/// What holds of an expression and all that it reads. A group's aggregate counts as a column, as does a window.
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
     pub depth: u32,
@@ -161,6 +180,23 @@ pub struct Facts {
     pub list_origin: Option<NodeIndex>,
     pub has_block_aggregate: bool,
     pub has_unnest: bool,
+    /// Whether it holds a window that has no operator yet.
+    pub has_block_window: bool,
+    pub has_member: bool,
+    /// False only if no row can make it fail. A column may bring faults along from its operator's input.
+    pub may_fail: bool,
+}
+
+impl Node {
+    /// Whether an operator makes this: a column, a group's aggregate, or a window.
+    pub fn is_column(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::Column { .. }
+                | Kind::Aggregate(Aggregate { over: Over::Groups(_), .. })
+                | Kind::Window(Window { operator: Some(_), .. })
+        )
+    }
 }
 
 #[derive(Default)]
@@ -216,6 +252,31 @@ impl Exprs {
         self.with_arguments(id, arguments)
     }
 
+    /// A call of one of the planner's own functions, which no query can name.
+    pub fn derived(&mut self, name: &'static str, definition: Expand, arguments: Vec<ExprId>, ty: SqlType) -> ExprId {
+        let place = self[arguments[0]].place.clone();
+        self.add(Kind::Call(Named { name, definition }), arguments, ty, &place)
+    }
+
+    /// `id`, with what `replace` gives in place of the largest parts that it gives anything for. `done` remembers them.
+    #[recursive]
+    pub fn replaced(
+        &mut self,
+        id: ExprId,
+        done: &mut HashMap<ExprId, ExprId>,
+        replace: &mut dyn FnMut(&mut Self, ExprId) -> Option<ExprId>,
+    ) -> ExprId {
+        if let Some(result) = done.get(&id) {
+            return *result;
+        }
+        let result = replace(self, id).unwrap_or_else(|| {
+            let arguments = self[id].arguments.clone().into_iter().map(|it| self.replaced(it, done, replace)).collect();
+            self.with_arguments(id, arguments)
+        });
+        done.insert(id, result);
+        result
+    }
+
     /// An aggregate that may take its rows in any order.
     pub fn without_order(&mut self, id: ExprId) -> ExprId {
         let Some((aggregate, parts)) = self.aggregate(id) else { return id };
@@ -253,15 +314,29 @@ impl Exprs {
             list_origin: a.list_origin.max(b.list_origin),
             has_block_aggregate: a.has_block_aggregate || b.has_block_aggregate,
             has_unnest: a.has_unnest || b.has_unnest,
+            has_block_window: a.has_block_window || b.has_block_window,
+            has_member: a.has_member || b.has_member,
+            may_fail: a.may_fail || b.may_fail,
         });
+        facts.may_fail |= !cannot_fail(self, kind, arguments, ty);
         let mut walks_list = arguments.iter().any(|id| self[*id].ty.is_list());
         match kind {
-            Kind::Column { operator, .. } | Kind::Aggregate(Aggregate { over: Over::Groups(operator), .. }) => {
-                facts = Facts { depth: facts.depth, reads_rows: true, origin: Some(*operator), ..Facts::default() };
+            Kind::Column { operator, .. }
+            | Kind::Aggregate(Aggregate { over: Over::Groups(operator), .. })
+            | Kind::Window(Window { operator: Some(operator), .. }) => {
+                let Facts { depth, may_fail, .. } = facts;
+                facts = Facts { depth, may_fail, reads_rows: true, origin: Some(*operator), ..Facts::default() };
                 walks_list = false;
             }
-            Kind::Aggregate(Aggregate { over: Over::Block, .. }) => {
+            Kind::Aggregate(Aggregate { over: Over::Block, .. }) | Kind::Grouping => {
                 (facts.has_block_aggregate, facts.reads_rows) = (true, true);
+            }
+            Kind::Window(_) | Kind::Analytic(_) | Kind::Aggregate(Aggregate { over: Over::Frame, .. }) => {
+                (facts.has_block_window, facts.reads_rows) = (true, true);
+            }
+            Kind::Member(operator) => {
+                (facts.has_member, facts.reads_rows) = (true, true);
+                facts.origin = facts.origin.max(Some(*operator));
             }
             Kind::Unnest => (facts.has_unnest, facts.reads_rows) = (true, true),
             Kind::Subquery(operator) => facts.origin = Some(*operator),

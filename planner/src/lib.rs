@@ -4,6 +4,7 @@
 
 mod bind;
 mod catalog;
+mod conditions;
 mod constants;
 mod explain;
 mod expr;
@@ -16,6 +17,7 @@ mod print;
 pub mod query;
 mod rules;
 mod types;
+mod window;
 
 use std::sync::Arc;
 

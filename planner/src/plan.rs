@@ -28,6 +28,8 @@ pub struct Table {
     pub name: String,
     /// Fields, list items included, are marked nullable only if they may really hold a NULL: others cost no validity.
     pub schema: SchemaRef,
+    /// About how many rows it has, if that is known.
+    pub rows: Option<u64>,
 }
 
 /// Switches for tests: every setting gives the same answers.

@@ -5,8 +5,9 @@ use std::fmt::{self, Display, Formatter, Write};
 use arrow::util::display::array_value_to_string;
 use recursive::recursive;
 
-use crate::expr::{Direction, ExprId, Exprs, Kind, Over};
-use crate::query::{Expr, ExprKind, Literal, SortKey};
+use crate::bind::{IF_MATCHED, IN_SUBQUERY};
+use crate::expr::{Direction, ExprId, Exprs, Kind, Named, Over};
+use crate::query::{Call, Expr, ExprKind, FrameBound, FrameUnits, Literal, SortKey, Window};
 use crate::types::SqlType;
 
 const NAME_BYTES: usize = 256;
@@ -126,6 +127,49 @@ impl Sql {
         Ok(())
     }
 
+    /// All of a window but its frame and the closing parenthesis.
+    fn over<S: Syntax>(&mut self, partition: &[S], order: impl Iterator<Item = (S, Direction)>) -> fmt::Result {
+        self.list(if partition.is_empty() { " OVER (" } else { " OVER (PARTITION BY " }, partition, "")?;
+        self.order(if partition.is_empty() { "ORDER BY " } else { " ORDER BY " }, order)
+    }
+
+    fn written_call(&mut self, call: &Call, ignore_nulls: bool) -> fmt::Result {
+        let (name, arguments) = (call.name.text.to_lowercase(), Vec::from_iter(&call.arguments));
+        if call.distinct || ignore_nulls || !call.order_by.is_empty() {
+            self.write_str(&name)?;
+            self.list(if call.distinct { "(DISTINCT " } else { "(" }, &arguments, "")?;
+            self.order(" ORDER BY ", keys(&call.order_by))?;
+            self.write_str(if ignore_nulls { " IGNORE NULLS)" } else { ")" })?;
+        } else {
+            self.call(&name, &arguments)?;
+        }
+        if !call.within_group.is_empty() {
+            self.order(" WITHIN GROUP (ORDER BY ", keys(&call.within_group))?;
+            self.write_str(")")?;
+        }
+        self.filter(call.filter.as_ref())
+    }
+
+    fn written_window(&mut self, Window { partition_by, order_by, frame }: &Window) -> fmt::Result {
+        self.over(&Vec::from_iter(partition_by), keys(order_by))?;
+        let Some(frame) = frame else { return self.write_str(")") };
+        let units = match frame.units {
+            FrameUnits::Rows => "ROWS",
+            FrameUnits::Range => "RANGE",
+            FrameUnits::Groups => "GROUPS",
+        };
+        write!(self, "{}{units}", if partition_by.is_empty() && order_by.is_empty() { "" } else { " " })?;
+        for (lead, bound, side) in [(" BETWEEN ", &frame.start, "PRECEDING"), (" AND ", &frame.end, "FOLLOWING")] {
+            match bound {
+                FrameBound::Unbounded => write!(self, "{lead}UNBOUNDED {side}"),
+                FrameBound::Preceding(offset) => self.list(lead, &[offset], " PRECEDING"),
+                FrameBound::CurrentRow => write!(self, "{lead}CURRENT ROW"),
+                FrameBound::Following(offset) => self.list(lead, &[offset], " FOLLOWING"),
+            }?;
+        }
+        self.write_str(")")
+    }
+
     fn filter<S: Syntax>(&mut self, filter: Option<S>) -> fmt::Result {
         filter.map_or(Ok(()), |filter| self.list(" FILTER (WHERE ", &[filter], ")"))
     }
@@ -144,12 +188,13 @@ impl SortKey {
     }
 }
 
+fn keys(keys: &[SortKey]) -> impl Iterator<Item = (&Expr, Direction)> {
+    keys.iter().map(|key| (&key.expr, key.direction()))
+}
+
 impl Syntax for &Expr {
     #[recursive]
     fn write(&self, out: &mut Sql) -> fmt::Result {
-        fn keys(keys: &[SortKey]) -> impl Iterator<Item = (&Expr, Direction)> {
-            keys.iter().map(|key| (&key.expr, key.direction()))
-        }
         match &*self.kind {
             ExprKind::Column { table: Some(table), name } => write!(out, "{}.{}", table.text, name.text),
             ExprKind::Column { name, .. } => out.write_str(&name.text),
@@ -157,21 +202,10 @@ impl Syntax for &Expr {
             ExprKind::Literal(literal) => write!(out, "{literal}"),
             ExprKind::Parameter { number, .. } => write!(out, "${number}"),
             ExprKind::Star => out.write_str("*"),
-            ExprKind::Call(call) => {
-                let (name, arguments) = (call.name.text.to_lowercase(), Vec::from_iter(&call.arguments));
-                if call.distinct || !call.order_by.is_empty() {
-                    out.write_str(&name)?;
-                    out.list(if call.distinct { "(DISTINCT " } else { "(" }, &arguments, "")?;
-                    out.order(" ORDER BY ", keys(&call.order_by))?;
-                    out.write_str(")")?;
-                } else {
-                    out.call(&name, &arguments)?;
-                }
-                if !call.within_group.is_empty() {
-                    out.order(" WITHIN GROUP (ORDER BY ", keys(&call.within_group))?;
-                    out.write_str(")")?;
-                }
-                out.filter(call.filter.as_ref())
+            ExprKind::Call(call) => out.written_call(call, false),
+            ExprKind::Over { call, ignore_nulls, window } => {
+                out.written_call(call, *ignore_nulls)?;
+                out.written_window(window)
             }
             ExprKind::Lambda { parameters, body } => {
                 let names: Vec<_> = parameters.iter().map(|name| name.text.as_str()).collect();
@@ -182,6 +216,7 @@ impl Syntax for &Expr {
             }
             ExprKind::Cast { expr, to, lenient } => out.cast(&expr, &SqlType::of(to), *lenient),
             ExprKind::Subquery(_) => out.write_str("(SELECT ...)"),
+            ExprKind::InSubquery { value, .. } => out.operand("", &value).and(out.write_str(" IN (SELECT ...)")),
             ExprKind::Grouped { expr, filter, order_by } => {
                 expr.write(out)?;
                 out.filter(filter.as_ref())?;
@@ -207,10 +242,10 @@ impl Exprs {
 
     /// Whether EXPLAIN gives `id` a line of its own.
     pub fn is_notable(&self, id: ExprId) -> bool {
-        let cheap = |name| ["len", "list_extract", "list_value"].contains(&name) || is_operator(name);
+        let cheap = |name| ["len", "list_extract", "list_value", IF_MATCHED].contains(&name) || is_operator(name);
         match &self[id].kind {
             Kind::Call(function) => !cheap(function.name) && self[id].arguments.iter().any(|it| self[*it].ty.is_list()),
-            kind => matches!(kind, Kind::Aggregate(_)),
+            kind => matches!(kind, Kind::Aggregate(_) | Kind::Window(_)),
         }
     }
 }
@@ -255,6 +290,23 @@ impl Syntax for Bound<'_> {
             Kind::Constant(scalar) => write!(out, "{scalar}"),
             Kind::Column { .. } | Kind::Argument { .. } => out.write_str(label),
             Kind::Lambda { .. } => out.after(&format!("lambda {label}: "), &self.part(node.arguments[0])),
+            Kind::Call(function) if function.name == IF_MATCHED => self.part(node.arguments[0]).write(out),
+            Kind::Call(Named { name: IN_SUBQUERY, .. }) | Kind::Member(_) => {
+                out.operand("", &self.part(node.arguments[0]))?;
+                out.write_str(" IN (SELECT ...)")
+            }
+            Kind::Grouping => out.call("grouping", &self.parts(&node.arguments)),
+            Kind::Analytic(function) => out.call(function.name, &self.parts(&node.arguments)),
+            Kind::Window(window) => {
+                let parts = window.parts(&node.arguments);
+                Self { id: parts.function, ..*self }.write(out)?;
+                if elided {
+                    return out.write_str(" OVER (...)");
+                }
+                let order = self.parts(parts.order).into_iter().zip(window.order.iter().copied());
+                out.over(&self.parts(parts.partition), order)?;
+                out.write_str(")")
+            }
             Kind::Call(function) if elided => write!(out, "{}(...)", function.name),
             Kind::Call(function) => out.call(function.name, &self.parts(&node.arguments)),
             Kind::Unnest => out.call("unnest", &self.parts(&node.arguments)),

@@ -35,6 +35,50 @@ pub enum Query {
         columns: Vec<Name>,
     },
     Select(Box<Select>),
+    Join(Box<Join>),
+    /// The rows of two or more queries, whose columns go together by position, or `by_name`.
+    Combined {
+        operator: SetOperator,
+        by_name: bool,
+        inputs: Vec<Arc<Query>>,
+        place: Place,
+    },
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Join {
+    pub tables: [Arc<Query>; 2],
+    pub kind: JoinKind,
+    pub condition: JoinCondition,
+    /// Added to the name of a right column that the left table has too, by the builder, whose tables have no names.
+    pub suffix: Option<&'static str>,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+    Semi,
+    Anti,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JoinCondition {
+    On(Expr),
+    /// With no names, every pair of rows matches.
+    Using(Vec<Name>),
+    Natural,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SetOperator {
+    UnionAll,
+    Union,
+    Intersect,
+    Except,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +97,7 @@ pub struct Select {
     pub filter: Option<Expr>,
     pub group_by: GroupBy,
     pub having: Option<Expr>,
+    pub qualify: Option<Expr>,
     pub items: Vec<Item>,
     pub distinct: bool,
     pub order_by: Vec<SortKey>,
@@ -67,6 +112,11 @@ pub enum GroupBy {
     None,
     All,
     Keys(Vec<Expr>),
+    /// GROUPING SETS, which ROLLUP and CUBE arrive as. A set holds positions in `keys`.
+    Sets {
+        keys: Vec<Expr>,
+        sets: Vec<Vec<usize>>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -144,6 +194,17 @@ pub enum ExprKind {
     },
     /// An uncorrelated subquery of one column and at most one row.
     Subquery(Arc<Query>),
+    /// `value IN (query)`, of an uncorrelated query of one column.
+    InSubquery {
+        value: Expr,
+        query: Arc<Query>,
+    },
+    /// `call OVER (window)`; a named window arrives spelled out.
+    Over {
+        call: Call,
+        ignore_nulls: bool,
+        window: Window,
+    },
     /// The builder's step-by-step form. Only as an aggregate's argument, or inside another such step: the group's
     /// values of `expr`, less those that fail a filter, or in an order. It binds as FILTER and ORDER BY do.
     Grouped {
@@ -162,6 +223,36 @@ pub struct Call {
     /// ORDER BY inside the parentheses.
     pub order_by: Vec<SortKey>,
     pub within_group: Vec<SortKey>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Window {
+    pub partition_by: Vec<Expr>,
+    pub order_by: Vec<SortKey>,
+    /// If absent, the rows up to the current one's last peer.
+    pub frame: Option<Frame>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    pub units: FrameUnits,
+    pub start: FrameBound,
+    pub end: FrameBound,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameUnits {
+    Rows,
+    Range,
+    Groups,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FrameBound {
+    Unbounded,
+    Preceding(Expr),
+    CurrentRow,
+    Following(Expr),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -23,13 +23,10 @@ impl Translator<'_> {
         if name.text.eq_ignore_ascii_case("columns") {
             return Err(self.unsupported("COLUMNS(...)"));
         }
-        self.refuse_any(&[
-            (over.is_some(), "a window function with OVER"),
-            (null_treatment.is_some(), "IGNORE NULLS"),
-            (*uses_odbc_syntax || *parameters != FunctionArguments::None, "this form of call"),
-        ])?;
+        self.refuse_any(&[(*uses_odbc_syntax || *parameters != FunctionArguments::None, "this form of call")])?;
         let place = name.place.clone();
         let mut call = plain_call(name, receiver.into_iter().collect());
+        let mut null_treatment = *null_treatment;
         match args {
             // `current_date` and its kin.
             FunctionArguments::None => {
@@ -37,20 +34,33 @@ impl Translator<'_> {
                 return Err(error.with_help("a column of that name goes in double quotes"));
             }
             FunctionArguments::Subquery(_) => return Err(self.unsupported("a list made from a subquery")),
-            FunctionArguments::List(list) => self.argument_list(list, &mut call)?,
+            FunctionArguments::List(list) => self.argument_list(list, &mut call, &mut null_treatment)?,
         }
         call.within_group = self.sort_keys(within_group)?;
         call.filter = self.optional(filter.as_deref())?;
-        Ok(node(ExprKind::Call(call), place))
+        let ignore_nulls = null_treatment == Some(ast::NullTreatment::IgnoreNulls);
+        match over {
+            Some(over) => Ok(node(ExprKind::Over { call, ignore_nulls, window: self.over(over)? }, place)),
+            None if null_treatment.is_some() => {
+                Err(Error::invalid("IGNORE NULLS and RESPECT NULLS need OVER").at(&place))
+            }
+            None => Ok(node(ExprKind::Call(call), place)),
+        }
     }
 
-    fn argument_list(&mut self, list: &ast::FunctionArgumentList, call: &mut Call) -> Result<()> {
+    fn argument_list(
+        &mut self,
+        list: &ast::FunctionArgumentList,
+        call: &mut Call,
+        nulls: &mut Option<ast::NullTreatment>,
+    ) -> Result<()> {
         let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = list;
         call.distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
         call.arguments.extend(self.arguments(args)?);
         for clause in clauses {
             match clause {
                 FunctionArgumentClause::OrderBy(keys) => call.order_by = self.sort_keys(keys)?,
+                FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => *nulls = Some(*treatment),
                 FunctionArgumentClause::Where(_) => return self.refuse("WHERE among a call's arguments"),
                 FunctionArgumentClause::Limit(_) => return self.refuse("LIMIT among a call's arguments"),
                 _ => return self.refuse("this clause among a call's arguments"),

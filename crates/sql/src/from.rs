@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use segfuse_ir::{Error, Result};
+use segfuse_ir::{Error, Place, Result};
 use segfuse_planner::Files;
-use segfuse_planner::query::{Name, Query};
+use segfuse_planner::query::{Join, JoinCondition, JoinKind, Name, Query};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 
 use crate::expr::call;
@@ -15,24 +15,67 @@ use crate::translator::Translator;
 const EXPANDERS: &[&str] = &["unnest", "range", "generate_series"];
 
 impl Translator<'_> {
-    /// One table, then any number of unnests.
+    /// A comma binds more loosely than JOIN, but an unnest after one may read all the tables before it.
     pub(crate) fn tables(&mut self, tables: &[ast::TableWithJoins]) -> Result<Option<Arc<Query>>> {
-        let mut joined = None;
-        let mut levels = 0;
-        for ast::TableWithJoins { relation, joins } in tables {
-            joined = Some(self.descend(levels, |this| this.table(joined, relation))?);
-            for join in joins {
-                levels += 1;
-                let is_cross = matches!(join.join_operator, JoinOperator::CrossJoin(JoinConstraint::None));
-                self.refuse_any(&[(!is_cross, "JOIN")])?;
-                joined = Some(self.descend(levels, |this| this.table(joined, &join.relation))?);
-            }
-            levels += 1;
+        let (mut joined, mut levels) = (None, 0);
+        for table in tables {
+            joined = Some(self.descend(levels, |this| match joined {
+                Some(before) if !is_expander(&table.relation) => {
+                    let place = this.seek(&[","]);
+                    Ok(join([before, this.joins(None, table)?], JoinKind::Inner, JoinCondition::Using(vec![]), place))
+                }
+                before => this.joins(before, table),
+            })?);
+            levels += 1 + table.joins.len();
         }
         Ok(joined)
     }
 
-    /// `table`, beside the `input` that came before it.
+    fn joins(&mut self, before: Option<Arc<Query>>, table: &ast::TableWithJoins) -> Result<Arc<Query>> {
+        let first = self.table(before, &table.relation)?;
+        let mut joins = table.joins.iter().enumerate();
+        joins.try_fold(first, |left, (level, next)| self.descend(level + 1, |this| this.join(left, next)))
+    }
+
+    fn join(
+        &mut self,
+        left: Arc<Query>,
+        ast::Join { relation, global, join_operator }: &ast::Join,
+    ) -> Result<Arc<Query>> {
+        use JoinOperator::*;
+        let place = self.seek(&["JOIN", "APPLY"]);
+        let (kind, constraint) = match join_operator {
+            _ if *global => return Err(self.unsupported("GLOBAL JOIN")),
+            CrossJoin(JoinConstraint::None) if is_expander(relation) => return self.table(Some(left), relation),
+            Join(on) | Inner(on) | CrossJoin(on) => (JoinKind::Inner, on),
+            Left(on) | LeftOuter(on) => (JoinKind::Left, on),
+            Right(on) | RightOuter(on) => (JoinKind::Right, on),
+            FullOuter(on) => (JoinKind::Full, on),
+            Semi(on) | LeftSemi(on) => (JoinKind::Semi, on),
+            Anti(on) | LeftAnti(on) => (JoinKind::Anti, on),
+            AsOf { .. } => return Err(self.unsupported("ASOF JOIN")),
+            _ => return Err(self.unsupported("this kind of JOIN")),
+        };
+        let right = self.table(None, relation)?;
+        let condition = match constraint {
+            JoinConstraint::On(condition) => JoinCondition::On(self.expr(condition)?),
+            JoinConstraint::Using(names) => {
+                let names = names.iter().map(|name| self.single_name(name, "USING with a table's name"));
+                JoinCondition::Using(names.collect::<Result<_>>()?)
+            }
+            JoinConstraint::UsingAlias(..) => return self.refuse("AS after the columns of a join"),
+            JoinConstraint::Natural => JoinCondition::Natural,
+            JoinConstraint::None if matches!(join_operator, CrossJoin(_)) => JoinCondition::Using(vec![]),
+            JoinConstraint::None => {
+                return Err(Error::invalid("JOIN needs ON or USING")
+                    .with_help("CROSS JOIN gives all pairs")
+                    .at(&place));
+            }
+        };
+        Ok(join([left, right], kind, condition, place))
+    }
+
+    /// `input` is what came before `table`, if that gives a list's elements.
     fn table(&mut self, input: Option<Arc<Query>>, table: &TableFactor) -> Result<Arc<Query>> {
         let (query, alias) = match table {
             TableFactor::Table {
@@ -74,12 +117,14 @@ impl Translator<'_> {
                 self.refuse_any(&[(*lateral, "a LATERAL subquery"), (sample.is_some(), "TABLESAMPLE")])?;
                 (self.query(subquery)?, alias)
             }
-            TableFactor::NestedJoin { .. } => return self.refuse("JOIN"),
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                (self.descend(1, |this| this.joins(None, table_with_joins))?, alias)
+            }
             TableFactor::Pivot { .. } => return self.refuse("PIVOT"),
             TableFactor::Unpivot { .. } | TableFactor::UnpivotExpr { .. } => return self.refuse("UNPIVOT"),
             _ => return self.refuse("this kind of table in FROM"),
         };
-        self.alone(input, query, alias)
+        self.aliased(query, alias)
     }
 
     fn named_table(&mut self, name: Name) -> Result<Arc<Query>> {
@@ -104,7 +149,7 @@ impl Translator<'_> {
         if let Some((_, format)) = READERS.iter().find(|(name, _)| *name == function.text) {
             let files = self.files(&function, *format, arguments)?;
             self.refuse_any(&[(ordinality, "ORDINALITY of a file")])?;
-            return self.alone(input, files, alias);
+            return self.aliased(files, alias);
         }
         if !EXPANDERS.contains(&function.text.as_str()) {
             let known = READERS.iter().map(|(name, _)| name).chain(EXPANDERS);
@@ -120,16 +165,7 @@ impl Translator<'_> {
         Ok(Arc::new(Query::Unnest { input, list, ordinality, function, name, columns }))
     }
 
-    /// `query` under its alias, provided that no table came before it.
-    fn alone(
-        &mut self,
-        before: Option<Arc<Query>>,
-        query: Arc<Query>,
-        alias: &Option<ast::TableAlias>,
-    ) -> Result<Arc<Query>> {
-        if before.is_some() {
-            return Err(self.unsupported("a JOIN of several tables in FROM"));
-        }
+    fn aliased(&mut self, query: Arc<Query>, alias: &Option<ast::TableAlias>) -> Result<Arc<Query>> {
         let Some(alias) = alias else { return Ok(query) };
         let (name, columns) = self.table_alias(alias)?;
         Ok(Arc::new(Query::Alias { input: query, name, columns }))
@@ -153,4 +189,15 @@ impl Translator<'_> {
         let [name] = self.names(name)?.try_into().map_err(|_| self.unsupported(feature))?;
         Ok(name)
     }
+}
+
+fn is_expander(table: &TableFactor) -> bool {
+    let (TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. }) = table else {
+        return false;
+    };
+    EXPANDERS.contains(&name.to_string().trim_matches('"').to_lowercase().as_str())
+}
+
+fn join(tables: [Arc<Query>; 2], kind: JoinKind, condition: JoinCondition, place: Place) -> Arc<Query> {
+    Arc::new(Query::Join(Box::new(Join { tables, kind, condition, suffix: None, place })))
 }

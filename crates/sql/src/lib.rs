@@ -7,13 +7,16 @@ mod dialect;
 mod expr;
 mod files;
 mod from;
+mod grouping;
 mod limits;
 mod literal;
 mod mend;
 mod select;
+mod sets;
 mod statement;
 mod tokens;
 mod translator;
+mod window;
 
 pub use expr::plain_call;
 pub use limits::{check_depth, with_stack};

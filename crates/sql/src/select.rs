@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use segfuse_ir::{Error, Place, Result};
-use segfuse_planner::query::{Expr, ExprKind, GroupBy, Item, Literal, Name, Query, Select, SortKey};
+use segfuse_planner::query::{Expr, ExprKind, Item, Literal, Name, Query, Select, SortKey};
 use sqlparser::ast;
 
 use crate::expr::node;
@@ -11,10 +11,11 @@ use crate::translator::{Cte, Translator};
 
 impl Translator<'_> {
     pub(crate) fn query(&mut self, query: &ast::Query) -> Result<Arc<Query>> {
-        let outer_ctes = self.ctes.len();
+        let (outer_ctes, outer_windows) = (self.ctes.len(), std::mem::take(&mut self.windows));
         query.with.iter().try_for_each(|with| self.with(with))?;
         let translated = self.descend(1, |this| this.query_body(query));
         self.ctes.truncate(outer_ctes);
+        self.windows = outer_windows;
         translated
     }
 
@@ -60,16 +61,8 @@ impl Translator<'_> {
             (!pipe_operators.is_empty(), "a pipe operator"),
         ])?;
         let mut select = match &**body {
-            ast::SetExpr::Select(select) => self.select(select)?,
             ast::SetExpr::Query(query) if order_by.is_none() && limit_clause.is_none() => return self.query(query),
-            ast::SetExpr::Query(query) => everything(self.query(query)?),
-            ast::SetExpr::Values(values) => everything(self.values(values)?),
-            ast::SetExpr::SetOperation { op, .. } => return self.refuse(&op.to_string()),
-            ast::SetExpr::Table(_) => return self.refuse("TABLE as a query"),
-            ast::SetExpr::Insert(_) => return self.refuse("INSERT"),
-            ast::SetExpr::Update(_) => return self.refuse("UPDATE"),
-            ast::SetExpr::Delete(_) => return self.refuse("DELETE"),
-            ast::SetExpr::Merge(_) => return self.refuse("MERGE"),
+            body => self.body(body)?,
         };
         if let Some(order_by) = order_by {
             select.order_by = self.order_by(order_by)?;
@@ -84,6 +77,23 @@ impl Translator<'_> {
             }
         }
         Ok(Arc::new(Query::Select(Box::new(select))))
+    }
+
+    /// The part of a query before its ORDER BY.
+    pub(crate) fn body(&mut self, body: &ast::SetExpr) -> Result<Select> {
+        match body {
+            ast::SetExpr::Select(select) => self.select(select),
+            ast::SetExpr::Query(query) => self.query(query).map(everything),
+            ast::SetExpr::Values(values) => self.values(values).map(everything),
+            ast::SetExpr::SetOperation { left, op, set_quantifier, right } => {
+                self.combined(left, *op, *set_quantifier, right).map(everything)
+            }
+            ast::SetExpr::Table(_) => self.refuse("TABLE as a query"),
+            ast::SetExpr::Insert(_) => self.refuse("INSERT"),
+            ast::SetExpr::Update(_) => self.refuse("UPDATE"),
+            ast::SetExpr::Delete(_) => self.refuse("DELETE"),
+            ast::SetExpr::Merge(_) => self.refuse("MERGE"),
+        }
     }
 
     fn values(&mut self, values: &ast::Values) -> Result<Arc<Query>> {
@@ -118,6 +128,7 @@ impl Translator<'_> {
             value_table_mode,
             flavor: _,
         } = select;
+        self.name_windows(named_window)?;
         self.visit(select_token.0.span);
         self.refuse_any(&[(matches!(distinct, Some(ast::Distinct::On(_))), "DISTINCT ON")])?;
         let items = projection.iter().map(|item| self.item(item)).collect::<Result<Vec<_>>>()?;
@@ -135,6 +146,7 @@ impl Translator<'_> {
             filter: self.optional(selection.as_ref())?,
             group_by: self.group_by(group_by)?,
             having: self.optional(having.as_ref())?,
+            qualify: self.optional(qualify.as_ref())?,
             ..Select::default()
         };
         self.refuse_any(&[
@@ -144,8 +156,6 @@ impl Translator<'_> {
             (!cluster_by.is_empty(), "CLUSTER BY"),
             (!distribute_by.is_empty(), "DISTRIBUTE BY"),
             (!sort_by.is_empty(), "SORT BY"),
-            (!named_window.is_empty(), "WINDOW"),
-            (qualify.is_some(), "QUALIFY"),
         ])?;
         Ok(select)
     }
@@ -192,23 +202,6 @@ impl Translator<'_> {
         Ok(Item::Star { table, exclude: exclude.collect::<Result<_>>()?, place })
     }
 
-    fn group_by(&mut self, group_by: &ast::GroupByExpr) -> Result<GroupBy> {
-        let (ast::GroupByExpr::All(modifiers) | ast::GroupByExpr::Expressions(_, modifiers)) = group_by;
-        self.refuse_any(&[(!modifiers.is_empty(), "WITH after the keys of a grouping")])?;
-        Ok(match group_by {
-            ast::GroupByExpr::All(_) => GroupBy::All,
-            ast::GroupByExpr::Expressions(keys, _) if keys.is_empty() => GroupBy::None,
-            ast::GroupByExpr::Expressions(keys, _) => {
-                // `GROUP BY (a, b)` is `GROUP BY a, b`.
-                let keys = keys.iter().flat_map(|key| match key {
-                    ast::Expr::Tuple(keys) => keys,
-                    _ => std::slice::from_ref(key),
-                });
-                GroupBy::Keys(keys.map(|key| self.expr(key).map(as_ordinal)).collect::<Result<_>>()?)
-            }
-        })
-    }
-
     fn order_by(&mut self, ast::OrderBy { kind, interpolate }: &ast::OrderBy) -> Result<Vec<SortKey>> {
         self.refuse_any(&[(interpolate.is_some(), "INTERPOLATE")])?;
         match kind {
@@ -250,7 +243,7 @@ impl Translator<'_> {
 }
 
 /// A whole number alone names a select item. One that cannot is position 0, which the binder refuses.
-fn as_ordinal(key: Expr) -> Expr {
+pub(crate) fn as_ordinal(key: Expr) -> Expr {
     match *key.kind {
         ExprKind::Literal(Literal::Integer(position)) => {
             node(ExprKind::Ordinal(position.try_into().unwrap_or(0)), key.place)

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use segfuse_ir::{Error, Place, Result};
-use segfuse_planner::query::{Name, Query};
+use segfuse_planner::query::{Name, Query, Window};
 use sqlparser::ast::{Ident, ObjectName};
 use sqlparser::tokenizer::Span;
 
@@ -20,6 +20,8 @@ pub(crate) struct Translator<'a> {
     deepest: usize,
     /// Inner ones come last.
     pub ctes: Vec<Cte>,
+    /// Those that the WINDOW clause of the current SELECT names.
+    pub windows: Vec<(String, Window)>,
 }
 
 pub(crate) struct Cte {
@@ -30,7 +32,7 @@ pub(crate) struct Cte {
 
 impl<'a> Translator<'a> {
     pub fn new(tokens: &'a Tokens) -> Self {
-        Self { tokens, cursor: 0, depth: 0, deepest: 0, ctes: vec![] }
+        Self { tokens, cursor: 0, depth: 0, deepest: 0, ctes: vec![], windows: vec![] }
     }
 
     /// Moves past the token at `span`.

@@ -98,28 +98,18 @@ fn statements_have_their_actions() {
 #[test]
 fn unsupported_sql_is_refused_by_name_at_its_place() {
     for (sql, name, place) in [
-        ("FROM a JOIN b ON x = y", "JOIN", "JOIN"),
-        ("FROM a, b", "JOIN", "b"),
         ("FROM a POSITIONAL JOIN b", "POSITIONAL JOIN", "POSITIONAL"),
         ("FROM a ASOF JOIN b ON x > y", "ASOF JOIN", "ASOF"),
-        ("FROM a LEFT JOIN unnest(xs) ON true", "JOIN", "JOIN"),
-        ("SELECT 1, 2 UNION ALL SELECT 3, 4", "UNION", "UNION"),
-        ("SELECT sum(x) OVER () FROM t", "window function", "OVER"),
-        ("SELECT lag(x IGNORE NULLS) FROM t", "IGNORE NULLS", "IGNORE"),
-        ("SELECT x FROM t QUALIFY x", "QUALIFY", "QUALIFY"),
+        ("SELECT 'é東' EXCEPT ALL SELECT 3", "EXCEPT ALL", "EXCEPT"),
+        ("FROM a RIGHT SEMI JOIN b ON x = y", "JOIN", "JOIN"),
+        ("SELECT sum(x) OVER (ROWS 1 PRECEDING EXCLUDE TIES)", "EXCLUDE", "EXCLUDE"),
         ("SELECT DISTINCT ON (x) x FROM t", "DISTINCT ON", "DISTINCT"),
-        ("SELECT x FROM t GROUP BY ROLLUP (x)", "ROLLUP", "ROLLUP"),
         ("SELECT * REPLACE (1 AS x) FROM t", "REPLACE", "REPLACE"),
         ("FROM t USING SAMPLE 10", "USING SAMPLE", "USING"),
         ("FROM t TABLESAMPLE (10)", "TABLESAMPLE", "TABLESAMPLE"),
         ("FROM t FETCH FIRST 1 ROW ONLY", "FETCH", "FETCH"),
         ("WITH RECURSIVE c AS (FROM t) FROM c", "RECURSIVE", "RECURSIVE"),
-        ("SELECT 'é東' LIKE 'a'", "LIKE", "LIKE"),
-        ("SELECT x IN (SELECT 1)", "subquery", "IN"),
         ("SELECT x & 1", "&", "&"),
-        ("SELECT x::DECIMAL(9, 2)", "DECIMAL", "DECIMAL"),
-        ("SELECT INTERVAL 1 DAY", "INTERVAL", "INTERVAL"),
-        ("SELECT {'a': 1}", "struct", "{"),
         ("SELECT total: sum(x)", "alias", ":"),
         ("SELECT $low", "parameter", "$low"),
         ("SELECT current_date", "CURRENT_DATE", "current_date"),
@@ -155,6 +145,10 @@ fn deep_or_long_sql_is_refused_without_overflowing_the_stack() {
         format!("SELECT x::INT{}", "[]".repeat(50_000)),
         format!("FROM {}t{}", "(FROM ".repeat(5000), ")".repeat(5000)),
         format!("FROM t{}", ", unnest(x)".repeat(5000)),
+        format!("FROM t{}", " JOIN t USING (k)".repeat(5000)),
+        format!("FROM t{}", ", t".repeat(5000)),
+        format!("SELECT 1{}", " UNION SELECT 1 EXCEPT SELECT 1".repeat(5000)),
+        format!("SELECT 1 GROUP BY CUBE (x{})", ", x".repeat(50)),
         format!("WITH c0 AS (FROM t){ctes} FROM c1999"),
         format!("SELECT 1{}", ",1".repeat(200_000)),
         " ".repeat(3 << 20),
@@ -166,5 +160,6 @@ fn deep_or_long_sql_is_refused_without_overflowing_the_stack() {
 #[test]
 fn wide_sql_is_accepted() {
     parse(&format!("SELECT x IN (0{})", ", 1".repeat(10_000))).unwrap();
+    parse(&format!("SELECT 1{}", " UNION ALL SELECT 1".repeat(2000))).unwrap();
     parse(&format!("SELECT 1{}", " + 1".repeat(990))).unwrap();
 }

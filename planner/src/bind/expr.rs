@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use petgraph::graph::NodeIndex;
 use recursive::recursive;
 use segfuse_ir::{Error, ErrorKind, Place, Result};
 
 use super::Binder;
 use super::coerce::Conversion;
 use super::scope::Column;
-use crate::expr::{Aggregate, ExprId, Kind, Named, Over};
-use crate::functions::ONLY;
-use crate::logical::{Operator, Sort};
-use crate::query::{Expr, ExprKind, Literal, Name, Query};
+use crate::expr::{ExprId, Kind};
+use crate::query::{Expr, ExprKind, Literal, Name};
 use crate::types::SqlType;
 
 /// Counts the select items that an expression refers to, through any number of subqueries.
@@ -57,6 +54,8 @@ impl Binder<'_> {
                 self.plan.exprs.convert(value, &SqlType::of(to), how, place)
             }
             ExprKind::Subquery(query) => self.subquery(query, place),
+            ExprKind::InSubquery { value, query } => self.in_subquery(value, query, place),
+            ExprKind::Over { call, ignore_nulls, window } => self.window(call, *ignore_nulls, window, place),
             ExprKind::Star => Err(Error::invalid("`*` stands only for select items, or in count(*)")),
             ExprKind::Lambda { .. } => {
                 Err(Error::invalid("a lambda is only an argument of list_filter, list_transform or list_reduce"))
@@ -75,6 +74,15 @@ impl Binder<'_> {
     pub(super) fn per_row(&self, id: ExprId, clause: &str, place: &Place) -> Result<()> {
         if self.plan.exprs[id].facts.has_block_aggregate {
             return Err(Error::invalid(format!("an aggregate is not allowed in {clause}")).at(place));
+        }
+        self.per_group(id, clause, place)
+    }
+
+    /// Checks what is evaluated before the block's windows and unnests.
+    pub(super) fn per_group(&self, id: ExprId, clause: &str, place: &Place) -> Result<()> {
+        if self.plan.exprs[id].facts.has_block_window {
+            let error = Error::invalid(format!("a window function is not allowed in {clause}"));
+            return Err(error.with_help("make it a column of a subquery, or filter by it with QUALIFY").at(place));
         }
         self.forbid_unnest(id, clause, place)
     }
@@ -124,7 +132,7 @@ impl Binder<'_> {
         let columns = parameters.iter().zip(types).enumerate().map(|(index, (name, ty))| {
             let id = exprs.add(Kind::Argument { depth, index }, vec![], ty.clone(), &name.place);
             let name: Arc<str> = name.text.as_str().into();
-            Column { table: None, expr: exprs.labelled(id, name.clone()), name }
+            Column::new(name.clone(), exprs.labelled(id, name))
         });
         let columns: Vec<_> = columns.collect();
         let names = columns.iter().map(|it| exprs[it.expr].label.as_deref().unwrap_or_default());
@@ -142,46 +150,5 @@ impl Binder<'_> {
         let kind = Kind::Lambda { depth, parameters: parameters.len() };
         let lambda = exprs.add(kind, vec![bound], exprs[bound].ty.clone(), &body.place);
         Ok(exprs.labelled(lambda, label.into()))
-    }
-
-    fn subquery(&mut self, query: &Arc<Query>, place: &Place) -> Result<ExprId> {
-        let relation = self.query(query)?;
-        let [Column { expr: value, .. }] = relation.columns[..] else {
-            return Err(Error::invalid(format!("a scalar subquery needs one column, not {}", relation.columns.len())));
-        };
-        let ty = self.plan.exprs[value].ty.clone();
-        if !ty.is_list() {
-            return Ok(self.only_value(relation.operator, value, place));
-        }
-        let len = self.apply("len", vec![value], place)?;
-        let len = self.only_value(relation.operator, len, place);
-        let unnest = Operator::Unnest { lists: vec![value], ordinality: false, filter: None };
-        let unnest = self.plan.add(unnest, Some(relation.operator));
-        let item = self.plan.exprs.column(unnest, 0, ty.item().clone(), "unnest".into());
-        let items = self.plan.add(Operator::Output(vec![item]), Some(unnest));
-        Ok(self.plan.exprs.add(Kind::Subquery(items), vec![len], ty, place))
-    }
-
-    /// A flat `value` in the one row of `input`.
-    fn only_value(&mut self, input: NodeIndex, value: ExprId, place: &Place) -> ExprId {
-        let ty = self.plan.exprs[value].ty.clone();
-        let (operator, value) = match &self.plan.graph[input] {
-            Operator::Group { keys } if keys.is_empty() => (input, value),
-            Operator::Sort(Sort { limit: Some(1), .. }) => (input, value),
-            _ => {
-                let operator = self.plan.add(Operator::Group { keys: vec![] }, Some(input));
-                let only = Aggregate {
-                    function: Named { name: "only", definition: &ONLY },
-                    over: Over::Groups(operator),
-                    distinct: false,
-                    filtered: false,
-                    from_top: false,
-                    order: None,
-                };
-                (operator, self.plan.exprs.add(Kind::Aggregate(only), vec![value], ty.clone(), place))
-            }
-        };
-        let output = self.plan.add(Operator::Output(vec![value]), Some(operator));
-        self.plan.exprs.add(Kind::Subquery(output), vec![], ty, place)
     }
 }

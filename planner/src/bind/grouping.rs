@@ -3,112 +3,168 @@
 use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
 use recursive::recursive;
-use segfuse_ir::{Error, Result};
+use segfuse_ir::{Error, Result, position_or_push};
 
-use super::Binder;
 use super::select::Block;
-use crate::expr::{Aggregate, ExprId, Exprs, Kind, Over};
+use super::{Arguments, Binder};
+use crate::expr::{Aggregate, ExprId, Exprs, Kind, Named, Over};
+use crate::functions::{self, Definition};
 use crate::logical::Operator;
+use crate::query::Literal;
+use crate::types::{BIGINT, SqlType};
+
+/// The groups of one or more grouping sets.
+struct Groups {
+    /// Each set's operator and keys.
+    sets: Vec<(NodeIndex, Vec<ExprId>)>,
+    /// The only set's operator, or else the union of all.
+    operator: NodeIndex,
+    moved: HashMap<ExprId, ExprId>,
+}
 
 impl Binder<'_> {
-    /// Groups by `keys`. `home` says where a column has to be, should one be left over.
-    pub(super) fn group(&mut self, block: &mut Block, keys: Vec<ExprId>, home: &str) -> Result<()> {
-        self.push(block, Operator::Group { keys: vec![] });
-        let (operator, exprs) = (block.operator, &mut self.plan.exprs);
-        let (mut moved, mut distinct) = (HashMap::new(), vec![]);
-        for key in keys {
-            if moved.contains_key(&key) {
-                continue;
+    /// Groups by each of `sets` of keys. `home` says where a column has to be, should one be left over.
+    pub(super) fn group(&mut self, block: &mut Block, sets: &[Vec<ExprId>], home: &str) -> Result<()> {
+        let mut groups = Groups { sets: vec![], operator: block.operator, moved: HashMap::new() };
+        let mut columns = HashMap::new();
+        for set in sets {
+            groups.operator = self.plan.add(Operator::Group { keys: vec![] }, [block.operator]);
+            let (exprs, mut keys) = (&mut self.plan.exprs, vec![]);
+            for &key in set {
+                let stored = exprs.as_key(key, &exprs[key].place.clone())?;
+                let index = position_or_push(&mut keys, stored);
+                let column = exprs.column(groups.operator, index, exprs[stored].ty.clone(), exprs.brief(key).into());
+                // A constant stays one, so that it can still be a quantile or a direction.
+                let value =
+                    if exprs[key].facts.reads_rows { exprs.restored(column, &exprs[key].ty.clone()) } else { key };
+                columns.insert((groups.operator, key), value);
             }
-            exprs.comparable(key, "grouping by", &exprs[key].place)?;
-            // A constant stays one, so that it can still be a quantile or a direction.
-            let column = match exprs[key].facts.reads_rows {
-                true => exprs.column(operator, distinct.len(), exprs[key].ty.clone(), exprs.brief(key).into()),
-                false => key,
-            };
-            moved.insert(key, column);
-            distinct.push(key);
+            self.plan.graph[groups.operator] = Operator::Group { keys };
+            groups.sets.push((groups.operator, set.clone()));
         }
-        self.plan.graph[operator] = Operator::Group { keys: distinct };
+        if sets.len() > 1 {
+            let operators: Vec<_> = groups.sets.iter().map(|(operator, _)| *operator).collect();
+            groups.operator = self.plan.add_over_filters(Operator::Union, &operators);
+        }
+        block.operator = groups.operator;
+
+        let exprs = &mut self.plan.exprs;
+        for &key in sets.iter().flatten() {
+            if !groups.moved.contains_key(&key) {
+                let null = exprs.add(Kind::Literal(Literal::Null), vec![], exprs[key].ty.clone(), &Default::default());
+                let column =
+                    groups.of_each(exprs, key, |_, operator, _| *columns.get(&(operator, key)).unwrap_or(&null));
+                groups.moved.insert(key, column);
+            }
+        }
         for id in block.exprs_mut() {
-            *id = onto_groups(exprs, *id, operator, &mut moved).map_err(|path| {
+            *id = groups.onto(exprs, *id).map_err(|path| {
                 let named = path.iter().rev().find_map(|id| self.scope.references.iter().find(|it| it.0 == *id));
                 let name = named.map_or_else(|| exprs.brief(path[0]), |(_, name)| name.text.clone());
                 let place = named.map_or(&exprs[*id].place, |(_, name)| &name.place);
-                Error::invalid(format!("column `{name}` must be in {home}")).at(place)
+                let is_argument = path.get(1).is_some_and(|outer| exprs[*outer].kind == Kind::Grouping);
+                Error::invalid(format!("column `{name}` must be in {}", if is_argument { "GROUP BY" } else { home }))
+                    .at(place)
             })?;
         }
         Ok(())
     }
 
     /// Gives all `unnest` calls of the block one operator, so that their lists are read side by side.
-    pub(super) fn unnest_items(&mut self, block: &mut Block) -> Result<()> {
+    pub(super) fn unnest_items(&mut self, block: &mut Block) {
         if !block.exprs_mut().any(|id| self.plan.exprs[*id].facts.has_unnest) {
-            return Ok(());
+            return;
         }
-        self.push(block, Operator::Unnest { lists: vec![], ordinality: false, filter: None });
+        self.push(block, Operator::Unnest { lists: vec![], ordinality: false, filter: vec![] });
         let (operator, mut lists, mut moved) = (block.operator, vec![], HashMap::new());
         for id in block.exprs_mut() {
-            *id = onto_elements(&mut self.plan.exprs, *id, operator, &mut lists, &mut moved);
+            *id = self.plan.exprs.replaced(*id, &mut moved, &mut |exprs, id| match exprs[id].kind {
+                Kind::Unnest => {
+                    lists.push(exprs[id].arguments[0]);
+                    Some(exprs.column(operator, lists.len() - 1, exprs[id].ty.clone(), exprs.brief(id).into()))
+                }
+                _ => (!exprs[id].facts.has_unnest).then_some(id),
+            });
         }
-        self.plan.graph[operator] = Operator::Unnest { lists, ordinality: false, filter: None };
-        Ok(())
+        self.plan.graph[operator] = Operator::Unnest { lists, ordinality: false, filter: vec![] };
     }
 }
 
-/// Fails with the path up from a column that is neither a key nor aggregated.
-#[recursive]
-fn onto_groups(
-    exprs: &mut Exprs,
-    id: ExprId,
-    operator: NodeIndex,
-    moved: &mut HashMap<ExprId, ExprId>,
-) -> Result<ExprId, Vec<ExprId>> {
-    if let Some(moved) = moved.get(&id) {
-        return Ok(*moved);
+impl Groups {
+    /// What stands for `id`, given its `value` in the set of each operator and keys.
+    fn of_each(
+        &self,
+        exprs: &mut Exprs,
+        id: ExprId,
+        value: impl Fn(&mut Exprs, NodeIndex, &[ExprId]) -> ExprId,
+    ) -> ExprId {
+        let values: Vec<_> = self.sets.iter().map(|(operator, keys)| value(exprs, *operator, keys)).collect();
+        if let [only] = values[..] { only } else { exprs.united(self.operator, values, exprs.brief(id).into()) }
     }
-    let arguments = exprs[id].arguments.clone();
-    let result = match &exprs[id].kind {
-        _ if !exprs[id].facts.reads_rows => id,
-        Kind::Aggregate(aggregate) if aggregate.over == Over::Block => {
-            exprs.like(id, Kind::Aggregate(Aggregate { over: Over::Groups(operator), ..aggregate.clone() }), arguments)
+
+    /// Fails with the path up from a column that is neither a key nor aggregated.
+    #[recursive]
+    fn onto(&mut self, exprs: &mut Exprs, id: ExprId) -> Result<ExprId, Vec<ExprId>> {
+        if let Some(moved) = self.moved.get(&id) {
+            return Ok(*moved);
         }
-        Kind::Column { .. } | Kind::Aggregate(Aggregate { over: Over::Groups(_), .. }) => return Err(vec![id]),
-        _ => {
-            let arguments = arguments.into_iter().map(|argument| onto_groups(exprs, argument, operator, moved));
-            let arguments = arguments.collect::<Result<_, _>>().map_err(|mut path| {
-                path.push(id);
-                path
-            })?;
-            exprs.with_arguments(id, arguments)
-        }
-    };
-    moved.insert(id, result);
-    Ok(result)
+        let arguments = exprs[id].arguments.clone();
+        let result = match exprs[id].kind.clone() {
+            _ if !exprs[id].facts.reads_rows => id,
+            _ if exprs[id].is_column() => return Err(vec![id]),
+            Kind::Aggregate(aggregate) if aggregate.over == Over::Block => {
+                self.of_each(exprs, id, |exprs, operator, _| {
+                    let aggregate = Aggregate { over: Over::Groups(operator), ..aggregate.clone() };
+                    exprs.like(id, Kind::Aggregate(aggregate), arguments.clone())
+                })
+            }
+            Kind::Grouping => {
+                if let Some(stray) = arguments.iter().find(|it| self.sets.iter().all(|(_, keys)| !keys.contains(it))) {
+                    return Err(vec![*stray, id]);
+                }
+                self.of_each(exprs, id, |exprs, _, keys| {
+                    let bits = arguments.iter().fold(0, |bits, key| 2 * bits + i128::from(!keys.contains(key)));
+                    exprs.like(id, Kind::Constant(segfuse_ir::Scalar::integer(BIGINT.machine(), bits)), vec![])
+                })
+            }
+            _ => {
+                let arguments = arguments.into_iter().map(|argument| self.onto(exprs, argument));
+                let arguments = arguments.collect::<Result<_, _>>().map_err(|mut path| {
+                    path.push(id);
+                    path
+                })?;
+                exprs.with_arguments(id, arguments)
+            }
+        };
+        self.moved.insert(id, result);
+        Ok(result)
+    }
 }
 
-#[recursive]
-fn onto_elements(
-    exprs: &mut Exprs,
-    id: ExprId,
-    operator: NodeIndex,
-    lists: &mut Vec<ExprId>,
-    moved: &mut HashMap<ExprId, ExprId>,
-) -> ExprId {
-    if !exprs[id].facts.has_unnest {
-        return id;
+impl Arguments<'_, '_> {
+    /// Stands for a bit for each argument, which says whether the row's grouping set leaves it out.
+    pub fn grouping(&mut self) -> Result<ExprId> {
+        if self.len() >= i64::BITS as usize {
+            return Err(self.misuse(format!("`{}` takes fewer than {} keys", self.name, i64::BITS)));
+        }
+        Ok(self.binder.plan.exprs.add(Kind::Grouping, self.values.clone(), BIGINT, self.place))
     }
-    if let Some(moved) = moved.get(&id) {
-        return *moved;
+}
+
+impl Exprs {
+    /// The aggregate `name` over the groups of `operator`, of `inputs` that need no cast.
+    pub(super) fn plain_aggregate(
+        &mut self,
+        name: &'static str,
+        operator: NodeIndex,
+        inputs: Vec<ExprId>,
+        ty: SqlType,
+    ) -> Result<ExprId> {
+        let Some(Definition::Aggregate(definition)) = functions::find(name).map(|(function, _)| &function.definition)
+        else {
+            return Err(Error::internal(format!("`{name}` is no aggregate")));
+        };
+        let place = self[inputs[0]].place.clone();
+        Ok(self.add(Kind::Aggregate(Aggregate::plain(Named { name, definition }, operator)), inputs, ty, &place))
     }
-    let arguments = exprs[id].arguments.clone();
-    let result = if exprs[id].kind == Kind::Unnest {
-        lists.push(arguments[0]);
-        exprs.column(operator, lists.len() - 1, exprs[id].ty.clone(), exprs.brief(id).into())
-    } else {
-        let arguments = arguments.into_iter().map(|it| onto_elements(exprs, it, operator, lists, moved)).collect();
-        exprs.with_arguments(id, arguments)
-    };
-    moved.insert(id, result);
-    result
 }

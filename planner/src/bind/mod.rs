@@ -5,8 +5,12 @@ mod call;
 mod coerce;
 mod expr;
 mod grouping;
+mod join;
 mod scope;
 mod select;
+mod sets;
+mod subquery;
+mod window;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -18,7 +22,9 @@ use recursive::recursive;
 use segfuse_ir::{Error, Place, Result};
 
 pub use self::arguments::Arguments;
+pub use self::join::IF_MATCHED;
 use self::scope::{Column, Relation, Scope};
+pub use self::subquery::IN_SUBQUERY;
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::logical::{LogicalPlan, Operator};
 use crate::query::{Expr, Literal, Name, Query};
@@ -77,6 +83,7 @@ impl Binder<'_> {
             Query::Values(rows) => self.within(Rc::default(), |binder| binder.values(rows))?,
             Query::Alias { input, name, columns } => {
                 let mut relation = Relation::clone(&*self.query(input)?);
+                relation.columns.retain(|column| !column.merged);
                 rename(&mut self.plan.exprs, &mut relation.columns, name, columns)?;
                 relation
             }
@@ -92,6 +99,10 @@ impl Binder<'_> {
             Query::Select(select) => {
                 let input = self.from(select.from.as_ref())?;
                 self.within(input, |binder| binder.select(select))?
+            }
+            Query::Join(join) => self.join(join)?,
+            Query::Combined { operator, by_name, inputs, place } => {
+                self.combined(*operator, *by_name, inputs, place).map_err(|error| error.at(place))?
             }
         });
         self.relations.insert(Arc::as_ptr(query), relation.clone());
@@ -121,7 +132,7 @@ impl Binder<'_> {
         let columns = schema.fields().iter().enumerate().map(|(index, field)| {
             let name: Arc<str> = field.name().as_str().into();
             let expr = self.plan.exprs.column(operator, index, SqlType::of(field.data_type()), name.clone());
-            Column { table: table.clone(), name, expr }
+            Column { table: table.clone(), ..Column::new(name, expr) }
         });
         Relation::new(operator, columns.collect())
     }
@@ -152,7 +163,7 @@ impl Binder<'_> {
                     self.cell_of_row(row, &cells, ty)?
                 }
             };
-            Ok(Column { table: None, name, expr })
+            Ok(Column::new(name, expr))
         });
         Ok(Relation::new(operator, columns.collect::<Result<_>>()?))
     }
@@ -173,12 +184,12 @@ impl Binder<'_> {
         let bound = self.row_expr(list, "unnest")?;
         let bound = self.unnested(bound, &list.place)?;
         let item = self.plan.exprs[bound].ty.item().clone();
-        let unnest = Operator::Unnest { lists: vec![bound], ordinality, filter: None };
+        let unnest = Operator::Unnest { lists: vec![bound], ordinality, filter: vec![] };
         let operator = self.plan.add(unnest, Some(self.scope.input.operator));
         let columns = [("unnest", item), ("ordinality", BIGINT)].into_iter().take(1 + usize::from(ordinality));
         let columns = columns.enumerate().map(|(index, (name, ty))| {
             let expr = self.plan.exprs.column(operator, index, ty, name.into());
-            Column { table: None, name: name.into(), expr }
+            Column::new(name, expr)
         });
         Ok(Relation::new(operator, columns.collect()))
     }

@@ -24,6 +24,19 @@ impl Relation {
     pub fn new(operator: NodeIndex, columns: Vec<Column>) -> Self {
         Self { operator, columns, synonyms: vec![] }
     }
+
+    /// The same names over the rows of `operator`, for what `value` makes of each column.
+    pub fn mapped(&self, operator: NodeIndex, mut value: impl FnMut(&Column) -> ExprId) -> Self {
+        let mut map = |columns: &[Column]| columns.iter().map(|it| Column { expr: value(it), ..it.clone() }).collect();
+        Self { operator, columns: map(&self.columns), synonyms: map(&self.synonyms) }
+    }
+
+    /// These columns, then those of `other`.
+    pub fn beside(mut self, other: Self) -> Self {
+        self.columns.extend(other.columns);
+        self.synonyms.extend(other.synonyms);
+        self
+    }
 }
 
 #[derive(Clone)]
@@ -31,6 +44,8 @@ pub struct Column {
     pub table: Option<Arc<str>>,
     pub name: Arc<str>,
     pub expr: ExprId,
+    /// Whether USING has merged it into another, so that only its table's name finds it.
+    pub merged: bool,
 }
 
 #[derive(Default)]
@@ -44,6 +59,8 @@ pub struct Scope {
     pub keys: Option<Vec<ExprId>>,
     /// The input columns named so far, to blame one that is not grouped.
     pub references: Vec<(ExprId, Name)>,
+    /// Whether the call being bound is followed by OVER.
+    pub is_windowed: bool,
     /// Shared expressions that were bound since the names in scope last changed.
     pub shared: HashMap<*const ExprKind, ExprId>,
 }
@@ -55,8 +72,12 @@ impl Name {
 }
 
 impl Column {
+    pub fn new(name: impl Into<Arc<str>>, expr: ExprId) -> Self {
+        Self { table: None, name: name.into(), expr, merged: false }
+    }
+
     pub fn is_in(&self, table: Option<&Name>) -> bool {
-        table.is_none_or(|table| self.table.as_ref().is_some_and(|own| table.matches(own)))
+        table.map_or(!self.merged, |table| self.table.as_ref().is_some_and(|own| table.matches(own)))
     }
 }
 
@@ -111,8 +132,9 @@ impl Binder<'_> {
             return error;
         }
         let Scope { input, aliases, lambdas, .. } = &self.scope;
-        let first = input.columns.iter().find(|column| column.is_in(table));
-        let owner = first.and_then(|column| column.table.as_ref()).map(|table| format!(" in `{table}`"));
+        let mut tables = input.columns.iter().filter(|column| column.is_in(table)).map(|column| &column.table);
+        let first = tables.next().filter(|first| tables.all(|other| other == *first));
+        let owner = first.and_then(Option::as_ref).map(|table| format!(" in `{table}`"));
         let known = input.columns.iter().chain(aliases).chain(lambdas.iter().flatten());
         Error::invalid(format!("no column `{}`{}", name.text, owner.unwrap_or_default()))
             .suggesting(&name.text, known.map(|column| &column.name))

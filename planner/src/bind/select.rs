@@ -14,48 +14,68 @@ pub struct Block {
     pub operator: NodeIndex,
     pub columns: Vec<Column>,
     pub having: Option<ExprId>,
+    pub qualify: Option<ExprId>,
     pub order: Vec<(ExprId, Direction)>,
 }
 
 impl Block {
+    pub fn new(operator: NodeIndex, columns: Vec<Column>) -> Self {
+        Self { operator, columns, having: None, qualify: None, order: vec![] }
+    }
+
     pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut ExprId> {
         let columns = self.columns.iter_mut().map(|column| &mut column.expr);
-        columns.chain(&mut self.having).chain(self.order.iter_mut().map(|(key, _)| key))
+        columns.chain(&mut self.having).chain(&mut self.qualify).chain(self.order.iter_mut().map(|(key, _)| key))
     }
 }
 
 impl Binder<'_> {
     pub(super) fn select(&mut self, select: &Select) -> Result<Relation> {
         let columns = self.items(&select.items)?;
-        let mut block = Block { operator: self.scope.input.operator, columns, having: None, order: vec![] };
+        let mut block = Block::new(self.scope.input.operator, columns);
         if let Some(filter) = &select.filter {
             let predicate = self.row_expr(filter, "WHERE")?;
             let predicate = self.plan.exprs.condition(predicate, &filter.place)?;
-            self.push(&mut block, Operator::Filter(predicate));
+            self.push(&mut block, Operator::Filter(vec![predicate]));
         }
         let keys = self.keys(&select.group_by, &block.columns)?;
         let aggregates = block.exprs_mut().any(|id| self.plan.exprs[*id].facts.has_block_aggregate);
-        let grouped = aggregates || select.having.is_some() || matches!(select.group_by, GroupBy::Keys(_));
+        let grouped =
+            aggregates || select.having.is_some() || matches!(select.group_by, GroupBy::Keys(_) | GroupBy::Sets { .. });
         let grouped = grouped || !keys.is_empty();
         self.scope.keys = grouped.then(|| keys.clone());
         self.scope.shared.clear();
         if let Some(having) = &select.having {
             let predicate = self.expr(having)?;
-            self.forbid_unnest(predicate, "HAVING", &having.place)?;
+            self.per_group(predicate, "HAVING", &having.place)?;
             block.having = Some(self.plan.exprs.condition(predicate, &having.place)?);
+        }
+        if let Some(qualify) = &select.qualify {
+            let predicate = self.expr(qualify)?;
+            self.forbid_unnest(predicate, "QUALIFY", &qualify.place)?;
+            block.qualify = Some(self.plan.exprs.condition(predicate, &qualify.place)?);
         }
         block.order = self.order(&select.order_by, &block.columns)?;
 
-        if grouped || block.order.iter().any(|(key, _)| self.plan.exprs[*key].facts.has_block_aggregate) {
-            self.group(&mut block, keys, "GROUP BY, or inside an aggregate")?;
+        if grouped || block.exprs_mut().any(|id| self.plan.exprs[*id].facts.has_block_aggregate) {
+            let sets = match &select.group_by {
+                GroupBy::Sets { sets, .. } => {
+                    sets.iter().map(|set| set.iter().map(|key| keys[*key]).collect()).collect()
+                }
+                _ => vec![keys],
+            };
+            self.group(&mut block, &sets, "GROUP BY, or inside an aggregate")?;
         }
         if let Some(predicate) = block.having.take() {
-            self.push(&mut block, Operator::Filter(predicate));
+            self.push(&mut block, Operator::Filter(vec![predicate]));
         }
-        self.unnest_items(&mut block)?;
+        self.place_windows(&mut block);
+        if let Some(predicate) = block.qualify.take() {
+            self.push(&mut block, Operator::Filter(vec![predicate]));
+        }
+        self.unnest_items(&mut block);
         if select.distinct {
-            let keys = block.columns.iter().map(|column| column.expr).collect();
-            self.group(&mut block, keys, "the list of SELECT DISTINCT")?;
+            self.distinct(&mut block)?;
         }
         let sort = Sort {
             keys: block.order.iter().copied().filter(|(key, _)| self.plan.exprs[*key].facts.reads_rows).collect(),
@@ -72,6 +92,11 @@ impl Binder<'_> {
         block.operator = self.plan.add(operator, Some(block.operator));
     }
 
+    pub(super) fn distinct(&mut self, block: &mut Block) -> Result<()> {
+        let keys = block.columns.iter().map(|column| column.expr).collect();
+        self.group(block, &[keys], "the list of SELECT DISTINCT")
+    }
+
     fn items(&mut self, items: &[Item]) -> Result<Vec<Column>> {
         let mut columns = vec![];
         for item in items {
@@ -81,10 +106,10 @@ impl Binder<'_> {
                         ExprKind::Column { table, name } => self.column(table.as_ref(), name)?,
                         _ => {
                             let name = if alias.is_some() { String::new() } else { expr.default_name() };
-                            Column { table: None, name: name.into(), expr: self.expr(expr)? }
+                            Column::new(name, self.expr(expr)?)
                         }
                     };
-                    (column.table, column.expr) = (None, self.plan.exprs.settled(column.expr));
+                    column = Column::new(column.name, self.plan.exprs.settled(column.expr));
                     if let Some(alias) = alias {
                         column.name = alias.text.as_str().into();
                         self.scope.aliases.push(column.clone());
@@ -110,13 +135,15 @@ impl Binder<'_> {
     fn star(&self, table: Option<&Name>, exclude: &[Name]) -> Result<Vec<Column>> {
         table.map_or(Ok(()), |table| self.check_table(table))?;
         let all = &self.scope.input.columns;
-        let excluded = exclude.iter().map(|name| match find(all, table, name)? {
-            Some(column) => Ok(&column.name),
-            None => Err(self.unknown_column(table, name)),
+        let excluded = exclude.iter().map(|name| {
+            match find(all, table, name).unwrap_or_else(|_| all.iter().find(|it| name.matches(&it.name))) {
+                Some(column) => Ok(&column.name),
+                None => Err(self.unknown_column(table, name)),
+            }
         });
         let excluded = excluded.collect::<Result<Vec<_>>>()?;
         let kept = all.iter().filter(|column| column.is_in(table) && !excluded.contains(&&column.name));
-        Ok(kept.map(|column| Column { table: None, ..column.clone() }).collect())
+        Ok(kept.map(|column| Column::new(column.name.clone(), column.expr)).collect())
     }
 
     fn keys(&mut self, group_by: &GroupBy, columns: &[Column]) -> Result<Vec<ExprId>> {
@@ -126,16 +153,16 @@ impl Binder<'_> {
                 let mut keys: Vec<_> = columns.iter().map(|column| column.expr).collect();
                 keys.retain(|key| {
                     let facts = self.plan.exprs[*key].facts;
-                    facts.reads_rows && !facts.has_block_aggregate
+                    facts.reads_rows && !facts.has_block_aggregate && !facts.has_block_window
                 });
                 let check = |key: &ExprId| self.forbid_unnest(*key, "GROUP BY", &self.plan.exprs[*key].place);
                 keys.iter().try_for_each(check).map(|()| keys)
             }
-            GroupBy::Keys(keys) => {
+            GroupBy::Keys(keys) | GroupBy::Sets { keys, .. } => {
                 let bind = |key: &Expr| {
                     let id = self.item_or_expr(key, columns)?;
                     self.per_row(id, "GROUP BY", &key.place)?;
-                    self.plan.exprs.comparable(id, "grouping by", &key.place)
+                    self.plan.exprs.as_key(id, &key.place).map(|_| id)
                 };
                 keys.iter().map(bind).collect()
             }

@@ -1,12 +1,12 @@
 //! The three ways to aggregate: totals in the same stage, a hash table, or gathering each group into a segment.
 
 use hashbrown::HashMap;
-use segfuse_ir::{Nullable, Op, Output, Reduction, Result, Sink, Value, position_or_push};
+use segfuse_ir::{Nullable, Op, Output, Reducer, Reduction, Result, Sink, Value, position_or_push};
 
-use super::demand::{Demand, Need, is_column, split};
+use super::demand::{Demand, Need, split};
 use super::stage::{Open, Rows, Source};
 use super::{Fusion, Progress};
-use crate::expr::{Aggregate, Direction, ExprId, Kind};
+use crate::expr::{Aggregate, Direction, ExprId, Kind, Node};
 use crate::functions::Method;
 use crate::lower::{Call, Group, List, Slot, SortBy};
 use crate::types::BIGINT;
@@ -23,13 +23,13 @@ struct Measure<'a> {
 
 impl<'a> Measure<'a> {
     fn lower(stage: &Open, id: ExprId, aggregate: &'a Aggregate) -> Self {
+        let rows = stage.elements.as_ref().map_or(stage.always, |(over, _)| stage.for_elements(over.domain, over.mask));
         let parts = aggregate.parts(&stage.exprs[id].arguments);
         let condition = |mask, holds: &dyn Fn() -> Value| {
             let ((holds, faults), guard) = (stage.catch(holds), stage.and(stage.keep(), mask));
             stage.raise(stage.and(mask, stage.assuming(guard, holds)), &faults, guard)
         };
-        let mut mask =
-            parts.filter.map_or(stage.always, |it| condition(stage.always, &|| stage.truth(stage.row(it).flat())));
+        let mut mask = parts.filter.map_or(rows, |it| condition(rows, &|| stage.truth(stage.row(it).flat())));
         let mut inputs = parts.inputs;
         if let (Method::Count, false, &[value]) = (&aggregate.function.definition.method, aggregate.distinct, inputs) {
             (mask, inputs) = (condition(mask, &|| stage.row(value).valid()), &[]);
@@ -47,14 +47,36 @@ fn merges(aggregate: &Aggregate) -> bool {
     !aggregate.distinct && matches!(aggregate.function.definition.method, Method::Count | Method::Merge { .. })
 }
 
+/// A reduction of all the stage's rows. If they are elements, each segment reduces its own first.
+fn total(stage: &Open, reduction: Reduction) -> Value {
+    let Some((over, _)) = stage.elements else { return stage.op(Op::Total(reduction)) };
+    let value = stage.op(Op::Reduce(over.domain, reduction));
+    let reducer = if reduction.reducer == Reducer::Count { Reducer::Sum } else { reduction.reducer };
+    stage.cast(stage.type_of(value), stage.op(Op::Total(Reduction { reducer, value, mask: stage.always })))
+}
+
 impl Fusion {
-    pub(super) fn group(&mut self, keys: &[ExprId], demand: &Demand, input: Open, note: String) -> Result<Progress> {
+    pub(super) fn group(
+        &mut self,
+        keys: &[ExprId],
+        demand: &Demand,
+        mut input: Open,
+        note: String,
+    ) -> Result<Progress> {
         let exprs = self.exprs.clone();
-        let columns = split(&exprs, &demand.results, &is_column);
+        let columns = split(&exprs, &demand.results, &Node::is_column);
         let aggregates = || columns.iter().filter_map(|need| Some((need.expr, exprs.aggregate(need.expr)?.0)));
         let all_merge = aggregates().all(|(_, aggregate)| merges(aggregate));
         let is_total = all_merge && keys.is_empty();
         let reads = demand.reads.iter().map(|need| need.expr);
+        let nests = |(id, aggregate)| {
+            let reductions = Measure::lower(&input, id, aggregate).reductions(&input, input.always);
+            reductions.iter().all(|reduction| !matches!(reduction.reducer, Reducer::CoMoment(_)))
+        };
+        let is_flat = || reads.clone().all(|expr| !exprs[expr].facts.has_lists);
+        if input.elements.is_some() && !(is_total && is_flat() && aggregates().all(nests)) {
+            input = self.with_rows(input)?;
+        }
         let stage = if is_total { input } else { self.without_lists(input, reads, &demand.reads)? };
         let measures: Vec<_> = aggregates().map(|(id, aggregate)| Measure::lower(&stage, id, aggregate)).collect();
         if is_total {
@@ -62,11 +84,7 @@ impl Fusion {
             return self.totals(stage, &measures, &results).map(Progress::Done);
         }
 
-        let key = |id: &ExprId| {
-            let key = stage.checked(*id, stage.always);
-            Nullable { value: stage.choose(key.valid, key.value, 0), ..key }
-        };
-        let keys = keys.iter().map(key).collect();
+        let keys = keys.iter().map(|key| stage.key(*key)).collect();
         let slots = columns.iter().filter_map(|need| match exprs[need.expr].kind {
             Kind::Column { index, .. } => Some((need.expr, Slot { column: index, faults: vec![] })),
             _ => None,
@@ -76,13 +94,13 @@ impl Fusion {
             true => self.hash(stage, keys, &measures, slots.collect()),
             false => self.partition(stage, keys, &measures, slots.collect()),
         };
-        next.map(|stage| Progress::Open(stage.into()))
+        next.map(Progress::from)
     }
 
     fn totals(&mut self, stage: Open, measures: &[Measure], results: &[Need]) -> Result<Source> {
         for measure in measures {
             let totals: Vec<_> =
-                measure.reductions(&stage, stage.keep()).into_iter().map(|it| stage.op(Op::Total(it))).collect();
+                measure.reductions(&stage, stage.keep()).into_iter().map(|it| total(&stage, it)).collect();
             let any = stage.gt(totals[0], 0);
             stage.provide(measure.id, || Call::new(&stage, measure.id).merged(measure.aggregate, any, &totals).into());
             stage.note(format!("{} as a total", self.exprs.brief(measure.id)));

@@ -2,8 +2,10 @@
 
 mod demand;
 mod group;
+mod join;
 mod stage;
 mod unnest;
+mod window;
 
 use std::rc::Rc;
 
@@ -25,13 +27,18 @@ pub fn fuse(mut plan: LogicalPlan, options: Options) -> Result<Vec<Step>> {
     let mut fusion = Fusion { exprs: Rc::new(std::mem::take(&mut plan.exprs)), steps: vec![], done: HashMap::new() };
     let mut open = HashMap::new();
     for (node, demand) in demands {
-        let input = plan
-            .input(node)
-            .and_then(|input| open.remove(&input).or_else(|| Some(fusion.open(fusion.done.get(&input)?))));
-        let operator = &plan.graph[node];
-        let result = match input {
-            Some(input) => fusion.operator(node, operator, &demand, input)?,
-            None => fusion.source(operator, &demand.results)?,
+        let (operator, mut inputs) = (&plan.graph[node], vec![]);
+        for (side, input) in plan.inputs(node).into_iter().enumerate() {
+            let stage = open.remove(&input).unwrap_or_else(|| fusion.open(&fusion.done[&input]));
+            let stage = if matches!(operator, Operator::Group { .. }) { stage } else { fusion.with_rows(stage)? };
+            inputs.push(fusion.with_members(stage, demand.sides.get(side).unwrap_or(&demand.reads))?);
+        }
+        let note = operator.describe(&fusion.exprs, Exprs::brief);
+        let result = match operator {
+            Operator::Scan { .. } | Operator::Constants { .. } => fusion.source(operator, &demand.results)?,
+            Operator::Join(join) => fusion.join(join, &demand, inputs, note)?.into(),
+            Operator::Union => fusion.union(&demand, inputs)?.into(),
+            _ => fusion.operator(node, operator, &demand, inputs.swap_remove(0), note)?,
         };
         let source = match result {
             Progress::Open(stage) if options.fuse && demand.consumers == 1 => {
@@ -58,23 +65,40 @@ enum Progress {
     Done(Source),
 }
 
+impl From<Open> for Progress {
+    fn from(stage: Open) -> Self {
+        Self::Open(stage.into())
+    }
+}
+
 impl Fusion {
-    fn operator(&mut self, node: NodeIndex, operator: &Operator, demand: &Demand, input: Open) -> Result<Progress> {
-        let note = || operator.describe(&self.exprs, Exprs::brief);
+    fn operator(
+        &mut self,
+        node: NodeIndex,
+        operator: &Operator,
+        demand: &Demand,
+        input: Open,
+        note: String,
+    ) -> Result<Progress> {
         match operator {
-            Operator::Filter(predicate) => {
-                input.filter(*predicate);
-                input.note(note());
-                Ok(Progress::Open(input.into()))
+            Operator::Filter(conditions) => {
+                conditions.iter().for_each(|condition| input.filter(*condition));
+                input.note_filter(conditions);
+                let row = demand
+                    .results
+                    .iter()
+                    .find(|it| self.exprs[it.expr].kind == Kind::Column { operator: node, index: 0 });
+                Ok(row.into_iter().fold(input, |input, row| input.numbered(row.expr)).into())
             }
-            Operator::Group { keys } => self.group(keys, demand, input, note()),
+            Operator::Group { keys } => self.group(keys, demand, input, note),
             Operator::Unnest { lists, ordinality, filter } => {
-                let unnest = unnest::Unnest { node, lists, ordinality: *ordinality, filter: *filter, note: note() };
-                self.unnest(unnest, demand, input).map(Progress::Done)
+                let unnest = unnest::Unnest { node, lists, ordinality: *ordinality, filter, note };
+                self.unnest(unnest, demand, input).map(Progress::from)
             }
-            Operator::Sort(sort) => self.sort(sort, demand, input, note()).map(Progress::Done),
+            Operator::Window(windows) => self.windows(node, windows, demand, input).map(Progress::from),
+            Operator::Sort(sort) => self.sort(sort, demand, input, note).map(Progress::Done),
             Operator::Output(_) => self.output(input, &demand.reads).map(Progress::Done),
-            Operator::Scan { .. } | Operator::Constants { .. } => Err(Error::internal("a source has an input")),
+            _ => Err(Error::internal("an operator has the wrong number of inputs")),
         }
     }
 

@@ -3,7 +3,8 @@
 use std::ops::Deref;
 
 use hashbrown::HashMap;
-use segfuse_ir::{Elements, Error, Nullable, Output, Result, Sink, Stage, Value};
+use petgraph::graph::NodeIndex;
+use segfuse_ir::{Elements, Error, Nullable, Op, Output, Result, Sink, Stage, Value};
 
 use super::Fusion;
 use super::demand::{Need, split};
@@ -12,6 +13,7 @@ use crate::lower::{Fault, Lowered, Lowering, Shape, Slot, Table};
 use crate::{Run, SideTable, Step};
 
 /// A step's result, and which expressions its columns hold.
+#[derive(Clone)]
 pub struct Source {
     pub step: usize,
     pub shapes: Vec<Shape>,
@@ -22,6 +24,8 @@ pub struct Source {
 pub struct Open {
     pub step: usize,
     lowering: Lowering,
+    /// If its rows are elements: which, and what is needed of them. Only totals can follow in the same stage.
+    pub elements: Option<(Elements, Vec<Need>)>,
 }
 
 impl Deref for Open {
@@ -54,6 +58,37 @@ impl Open {
         Nullable { value: self.raise(item.value, &faults, guard), ..self.given(guard, item) }
     }
 
+    /// A key of groups or partitions.
+    pub fn key(&self, expr: ExprId) -> Nullable {
+        let key = self.checked(expr, self.always);
+        Nullable { value: self.choose(key.valid, key.value, 0), ..key }
+    }
+
+    /// The same, with `row` for each row's position in the input.
+    pub fn numbered(self, row: ExprId) -> Self {
+        self.provide(row, || self.present(self.op(Op::Row)).into());
+        self
+    }
+
+    pub fn note_filter(&self, conditions: &[ExprId]) {
+        conditions.iter().for_each(|condition| self.note(format!("filter {}", self.exprs.brief(*condition))));
+    }
+
+    /// The elements that meet each of `conditions`.
+    pub fn filter_elements(&self, over: Elements, conditions: &[ExprId]) -> Elements {
+        let mask = conditions.iter().fold(over.mask, |mask, condition| {
+            let (holds, faults) = self.catch(|| self.truth(self.row(*condition).flat()));
+            self.raise(self.and(mask, holds), &faults, self.for_elements(over.domain, mask))
+        });
+        Elements { mask, ..over }
+    }
+
+    /// The same, with elements for rows, as the operator `node` makes them. What walks a list for each must wait.
+    pub fn expanded(self, over: Elements, node: NodeIndex, results: &[Need]) -> Self {
+        let needs = split(&self.exprs, results, &|it| it.facts.list_origin < Some(node) || it.is_column());
+        Self { elements: Some((over, needs)), ..self }
+    }
+
     /// A column for each need, then one for each fault that must wait for a later stage's guards.
     pub fn store(&self, needs: &[Need], rows: Rows) -> (Vec<Output>, HashMap<ExprId, Slot>) {
         let (mut outputs, mut flags, mut slots) = (vec![], vec![], HashMap::new());
@@ -82,7 +117,7 @@ impl Open {
             return (Output::Carried(slot.column), self.stored_faults(slot));
         }
         let (value, faults) = self.catch(|| self.row(expr));
-        if !node.arguments.is_empty() && !self.exprs.is_notable(expr) {
+        if !node.arguments.is_empty() && !node.is_column() && !self.exprs.is_notable(expr) {
             self.note(self.exprs.brief(expr));
         }
         match value {
@@ -113,12 +148,20 @@ impl Fusion {
         Open {
             step: source.step,
             lowering: Lowering::new(self.exprs.clone(), source.shapes.clone(), source.slots.clone()),
+            elements: None,
         }
+    }
+
+    /// A stage whose segments are the rows of `stage`.
+    pub(super) fn with_rows(&mut self, mut stage: Open) -> Result<Open> {
+        let Some((over, needs)) = stage.elements.take() else { return Ok(stage) };
+        let ((columns, slots), always) = (stage.store(&needs, Rows::Elements(over)), stage.always);
+        self.emit(stage, always, Sink::Unnest { over, columns }, slots).map(|source| self.open(&source))
     }
 
     /// Makes columns of `needs`, by a stage if that takes one.
     pub(super) fn cut(&mut self, stage: Open, needs: &[Need]) -> Result<Source> {
-        let needs = split(&self.exprs, needs, &|_| true);
+        let (stage, needs) = (self.with_rows(stage)?, split(&self.exprs, needs, &|_| true));
         let is_idle = stage.keep() == stage.always && needs.iter().all(|need| stage.slot(need.expr).is_some());
         if is_idle { Ok(stage.source(&needs)) } else { self.store_rows(stage, &needs) }
     }

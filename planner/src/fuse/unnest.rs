@@ -1,24 +1,24 @@
 //! Unnest, with the filter and the flat expressions that follow it, in the stage that makes its lists.
 
 use petgraph::graph::NodeIndex;
-use segfuse_ir::{Elements, Nullable, Result, Sink};
+use segfuse_ir::{Elements, Nullable, Result};
 
 use super::Fusion;
-use super::demand::{Demand, certain, is_column, split};
-use super::stage::{Open, Rows, Source};
-use crate::expr::{ExprId, Kind};
+use super::demand::{Demand, certain, split};
+use super::stage::Open;
+use crate::expr::{ExprId, Kind, Node};
 use crate::lower::{Element, List};
 
 pub struct Unnest<'a> {
     pub node: NodeIndex,
     pub lists: &'a [ExprId],
     pub ordinality: bool,
-    pub filter: Option<ExprId>,
+    pub filter: &'a [ExprId],
     pub note: String,
 }
 
 impl Fusion {
-    pub(super) fn unnest(&mut self, unnest: Unnest, demand: &Demand, mut stage: Open) -> Result<Source> {
+    pub(super) fn unnest(&mut self, unnest: Unnest, demand: &Demand, mut stage: Open) -> Result<Open> {
         let Unnest { node, lists, ordinality, filter, note } = unnest;
         let results = split(&self.exprs, &demand.results, &|it| it.facts.list_origin < Some(node));
         // A list can be repeated for each element only if it is an input column.
@@ -39,8 +39,8 @@ impl Fusion {
         });
         let mut columns: Vec<Nullable> = elements.iter().map(|element| element.item).collect();
         columns.push(stage.present(stage.add(position, 1)));
-        let read = [&demand.results[..], &certain(filter.as_slice())].concat();
-        for need in split(&self.exprs, &read, &is_column) {
+        let read = [&demand.results[..], &certain(filter)].concat();
+        for need in split(&self.exprs, &read, &Node::is_column) {
             if let Kind::Column { operator, index } = self.exprs[need.expr].kind
                 && operator == node
             {
@@ -48,15 +48,10 @@ impl Fusion {
             }
         }
 
-        let mut mask = stage.and(stage.keep(), elements[0].kept);
-        mask = stage.raise(mask, &faults, stage.for_elements(domain, stage.keep()));
-        if let Some(predicate) = filter {
-            let (holds, faults) = stage.catch(|| stage.truth(stage.row(predicate).flat()));
-            mask = stage.raise(stage.and(mask, holds), &faults, stage.for_elements(domain, mask));
-        }
+        let mask = stage.and(stage.keep(), elements[0].kept);
+        let mask = stage.raise(mask, &faults, stage.for_elements(domain, stage.keep()));
+        let over = stage.filter_elements(Elements { domain, mask }, filter);
         stage.note(note);
-        let over = Elements { domain, mask };
-        let ((columns, slots), always) = (stage.store(&results, Rows::Elements(over)), stage.always);
-        self.emit(stage, always, Sink::Unnest { over, columns }, slots)
+        Ok(stage.expanded(over, node, &demand.results))
     }
 }

@@ -3,12 +3,15 @@
 //! Pruning, hoisting out of lambdas and folding a closing sum into its input's stage are no rules: they follow from
 //! how expressions are lowered and fused.
 
+mod filter_inputs;
 mod filter_unnested;
+mod index_smaller;
 mod limit_sorted;
 mod scan_bounds;
 mod select_element;
 mod sort_gathered;
 mod top_k;
+mod top_ranked;
 mod trimmed_sum;
 mod unobserved_list_order;
 mod unobserved_row_order;
@@ -26,7 +29,7 @@ enum Rule {
     Operator(fn(&mut LogicalPlan, NodeIndex) -> Option<()>),
 }
 
-const RULES: [(&str, Rule); 9] = [
+const RULES: [(&str, Rule); 12] = [
     ("sort_gathered", Rule::Expression(sort_gathered::rewrite)),
     ("unobserved_list_order", Rule::Expression(unobserved_list_order::rewrite)),
     ("select_element", Rule::Expression(select_element::rewrite)),
@@ -34,7 +37,10 @@ const RULES: [(&str, Rule); 9] = [
     ("top_k", Rule::Expression(top_k::rewrite)),
     ("limit_sorted", Rule::Operator(limit_sorted::rewrite)),
     ("unobserved_row_order", Rule::Operator(unobserved_row_order::rewrite)),
+    ("filter_inputs", Rule::Operator(filter_inputs::rewrite)),
+    ("index_smaller", Rule::Operator(index_smaller::rewrite)),
     ("filter_unnested", Rule::Operator(filter_unnested::rewrite)),
+    ("top_ranked", Rule::Operator(top_ranked::rewrite)),
     ("scan_bounds", Rule::Operator(scan_bounds::rewrite)),
 ];
 

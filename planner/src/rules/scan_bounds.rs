@@ -7,22 +7,12 @@ use crate::expr::{ExprId, Exprs, Kind};
 use crate::logical::{LogicalPlan, Operator};
 use crate::types::{SqlType, ticks_per_day};
 
-/// Enough for any filter written by hand; shared parts could make the whole walk exponential.
-const MAX_CONJUNCTS: usize = 256;
-
 pub fn rewrite(plan: &mut LogicalPlan, node: NodeIndex) -> Option<()> {
-    let Operator::Filter(predicate) = plan.graph[node] else { return None };
-    let mut inputs = std::iter::successors(plan.private_input(node), |input| plan.private_input(*input));
-    let scan = inputs.find(|input| !matches!(plan.graph[*input], Operator::Filter(_)))?;
+    let Operator::Filter(conditions) = &plan.graph[node] else { return None };
+    let (scan, conditions) = (plan.under_filters(node)?, plan.exprs.conjuncts(conditions));
     let Operator::Scan { bounds, .. } = &mut plan.graph[scan] else { return None };
-    let mut pending = vec![predicate];
-    for _ in 0..MAX_CONJUNCTS {
-        match plan.exprs.call(pending.pop()?) {
-            Some(("and", &[a, b])) => pending.extend([b, a]),
-            Some((operator, arguments)) => bounds.extend(bounds_of(&plan.exprs, operator, arguments)),
-            None => {}
-        }
-    }
+    let calls = conditions.into_iter().filter_map(|condition| plan.exprs.call(condition));
+    bounds.extend(calls.filter_map(|(operator, arguments)| bounds_of(&plan.exprs, operator, arguments)));
     Some(())
 }
 

@@ -7,8 +7,7 @@ use crate::logical::{LogicalPlan, Operator};
 
 pub fn rewrite(plan: &mut LogicalPlan, node: NodeIndex) -> Option<()> {
     let Operator::Group { .. } = plan.graph[node] else { return None };
-    let mut inputs = std::iter::successors(plan.private_input(node), |input| plan.private_input(*input));
-    let sort = inputs.find(|input| !matches!(plan.graph[*input], Operator::Filter(_)))?;
+    let sort = plan.under_filters(node)?;
     let is_whole_sort = matches!(&plan.graph[sort], Operator::Sort(sort) if sort.keeps_all_rows());
     let observes =
         |id| plan.exprs.aggregate(id).is_some_and(|(it, _)| it.over == Over::Groups(node) && it.order.is_some());

@@ -13,7 +13,7 @@ use segfuse_ir::{Error, Op, Result, Stage};
 use segfuse_planner::query::{Name, Query};
 use segfuse_planner::{Catalog, Files, Named, Options, Plan, Step, Table};
 
-/// Every name is a table of the same columns.
+/// Every name is a table of the same columns; the longer the name, the more rows.
 struct Tables;
 
 impl Catalog for Tables {
@@ -28,7 +28,12 @@ impl Catalog for Tables {
             Field::new("xs", DataType::new_list(DataType::Float32, false), false),
             Field::new("ns", DataType::new_list(DataType::Int32, true), true),
         ]);
-        Ok(Named::Table(Table { id: 0, name: name.text.clone(), schema: schema.into() }))
+        Ok(Named::Table(Table {
+            id: 0,
+            name: name.text.clone(),
+            schema: schema.into(),
+            rows: Some(1000 * name.text.len() as u64),
+        }))
     }
 
     fn files(&mut self, _: &Files) -> Result<Table> {
