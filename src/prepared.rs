@@ -1,10 +1,13 @@
 //! A query that is planned and ready to run.
 
+use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use arrow::array::RecordBatch;
 use segfuse_cuda::Gpu;
+use segfuse_ir::Context;
 use segfuse_planner::Step;
 
 use crate::catalog::Contents;
@@ -12,7 +15,7 @@ use crate::execute::Execution;
 use crate::placement::{Placement, place};
 use crate::planned::Planned;
 use crate::settings::Settings;
-use crate::{Backend, Profile, Result};
+use crate::{Backend, ErrorKind, Profile, Result};
 
 pub(crate) struct Prepared<'a> {
     pub settings: &'a Settings,
@@ -44,24 +47,64 @@ impl<'a> Prepared<'a> {
 
     /// Runs the query, and brings its result to the host: at least one batch.
     pub fn collect(&self, placement: &Placement) -> Result<(Vec<RecordBatch>, Profile)> {
-        self.execute(placement, |execution| execution.collect())
+        self.execute(&self.settings.context(), placement, &Cell::new(true), |execution| {
+            let mut batches = vec![];
+            let mut take = |batch| {
+                batches.push(batch);
+                Ok(())
+            };
+            execution.for_each_batch(&mut take).map(|()| batches)
+        })
+    }
+
+    /// Runs the query, and hands `take` its result as it comes: at least one batch.
+    pub fn for_each_batch_in(
+        &self,
+        context: &Context,
+        placement: &Placement,
+        take: &mut dyn FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<Profile> {
+        let is_unseen = Cell::new(true);
+        let mut take = |batch| {
+            is_unseen.set(false);
+            take(batch)
+        };
+        Ok(self.execute(context, placement, &is_unseen, |execution| execution.for_each_batch(&mut take))?.1)
     }
 
     /// Runs the query, and leaves its result in the form and the place in which stages read it.
     pub fn keep(&self) -> Result<(Arc<Contents>, Profile)> {
-        self.execute(&place(self, false), |execution| Ok(Arc::new(Contents::Kept(Box::new(execution.keep()?)))))
+        let keep = |execution: &mut Execution| Ok(Arc::new(Contents::Kept(Box::new(execution.keep()?))));
+        self.execute(&self.settings.context(), &place(self, false), &Cell::new(true), keep)
     }
 
+    /// If a GPU fails that nobody asked for, the query starts again on the CPU, provided that its result `is_unseen`.
     fn execute<T>(
         &self,
+        context: &Context,
         placement: &Placement,
-        finish: impl FnOnce(&mut Execution) -> Result<T>,
+        is_unseen: &Cell<bool>,
+        mut finish: impl FnMut(&mut Execution) -> Result<T>,
     ) -> Result<(T, Profile)> {
-        let context = self.settings.context();
-        let gpu = (placement.backend == Backend::Gpu).then(Gpu::get).transpose()?;
-        let mut execution = Execution::start(self, &context, gpu.as_ref())?;
-        let result = finish(&mut execution)?;
-        placement.record(self.shape);
-        Ok((result, execution.profile()?))
+        let mut run = |on_gpu: bool| -> Result<(T, Profile)> {
+            self.settings.report_progress(0.0);
+            context.proceed()?;
+            let gpu = on_gpu.then(Gpu::get).transpose()?;
+            let mut execution = Execution::start(self, context, gpu.as_ref())?;
+            let result = finish(&mut execution)?;
+            self.settings.report_progress(1.0);
+            Ok((result, execution.profile()?))
+        };
+        let ((result, mut profile), fault) = match run(placement.backend == Backend::Gpu) {
+            Err(error) if error.kind() == ErrorKind::Gpu && !placement.is_asked && is_unseen.get() => {
+                (run(false)?, Some(error))
+            }
+            outcome => (outcome.inspect(|_| placement.record(self.shape))?, placement.fault.clone()),
+        };
+        profile.warnings = context.take_warnings();
+        if let Some(fault) = fault.filter(|_| !self.settings.has_warned.swap(true, Ordering::Relaxed)) {
+            profile.warnings.push(format!("the query ran on the CPU, since the GPU failed: {}", fault.message()));
+        }
+        Ok((result, profile))
     }
 }

@@ -1,10 +1,10 @@
-//! Runs every file of `tests/sql` on each backend, under each planner setting.
+//! Runs every file of `tests/sql` on each backend, under each planner setting, and with next to no memory.
 
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::Trial;
-use segfuse::Session;
 use segfuse::arrow::datatypes::DataType;
+use segfuse::{Backend, Session};
 use sqllogictest::{ColumnType, DB, DBOutput, Runner, strict_column_validator};
 
 use crate::support::{BACKENDS, Setting, Value, on_backend, rows_of};
@@ -19,9 +19,17 @@ pub fn trials() -> Vec<Trial> {
                 let name = format!("{name}::{}", setting.name());
                 trials.push(on_backend(backend, &name, move || run(&path, setting.session(backend))));
             }
+            let path = path.clone();
+            trials.push(on_backend(backend, &format!("{name}::cramped"), move || run(&path, cramped(&path, backend))));
         }
     }
     trials
+}
+
+/// A session whose limits make it cut, deal and spill the file's tables, of a handful of rows or else of real data.
+fn cramped(path: &Path, backend: Backend) -> Session {
+    let limit = if std::fs::read_to_string(path).unwrap().contains("data/") { 4 << 20 } else { 256 };
+    Session::builder().backend(backend).memory_limit(limit).gpu_memory_limit(limit).build().unwrap()
 }
 
 /// `tests/sql/*/*.slt`. The files beside those folders hold the tables that they include.

@@ -1,12 +1,17 @@
 //! The steps that bring rows in: scans and constants.
 
-use arrow::array::ArrayRef;
-use segfuse_io::Bounds;
-use segfuse_ir::{Chunk, Result};
-use segfuse_planner::{ColumnBounds, Encoding, Scan, Step, column_type};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::table::{Storage, project};
-use super::{Encoded, Execution, Kept};
+use arrow::array::ArrayRef;
+use rayon::prelude::*;
+use segfuse_io::{Bounds, Part, Source};
+use segfuse_ir::{Chunk, Error, Result};
+use segfuse_planner::{ColumnBounds, Encoding, Scan, column_type};
+
+use super::arguments::Arguments;
+use super::table::{chunk_bytes, cut, groups_within};
+use super::task::{Origin, Task};
+use super::{Consumer, Encoded, Execution, Flow, Kept};
 use crate::catalog::Contents;
 use crate::codec::{Codec, encoding};
 use crate::placement::scans;
@@ -27,56 +32,75 @@ fn text_columns(scan: &Scan) -> Vec<bool> {
     scan.columns.iter().map(is_text).collect()
 }
 
-impl Execution<'_> {
-    /// The result of a plan that only reads Arrow data, which then needs no encoding.
-    pub(super) fn read_unchanged(&self) -> Result<Option<Vec<Chunk>>> {
-        match self.query.plan.steps.last() {
-            _ if self.query.has_stages() => Ok(None),
-            Some(Step::Scan(scan)) if !matches!(*self.query.tables[scan.table.id], Contents::Kept(_)) => {
-                self.read(scan).map(Some)
-            }
-            _ => Ok(None),
-        }
-    }
+/// Takes the rows of a table before they are encoded, some at a time.
+type Reader<'r, 'a> = dyn FnMut(&mut Execution<'a>, Vec<Chunk>) -> Flow + 'r;
 
-    pub(super) fn scan(&mut self, step: usize, scan: &Scan) -> Result<Encoded> {
-        if let Contents::Kept(kept) = &*self.query.tables[scan.table.id] {
-            return self.scan_kept(step, scan, kept);
+impl<'a> Execution<'a> {
+    pub(super) fn scan(&mut self, step: usize, scan: &Scan, out: &mut Consumer<'_, 'a>) -> Flow {
+        let query = self.query;
+        if let Contents::Kept(kept) = &*query.tables[scan.table.id] {
+            return self.scan_kept(step, scan, kept, out);
         }
-        let (chunks, codec, context) = (self.read(scan)?, &mut self.codec, self.context);
-        let storage = Storage::Host(self.query.settings.parallel(|| codec.encode(chunks, context))?);
         let types = scan.columns.iter().map(|column| column_type(scan.table.schema.field(*column).data_type()));
-        Ok(Encoded { types: types.collect(), storage })
+        let types: Vec<_> = types.collect();
+        self.read_table(step, scan, &mut |this, chunks| {
+            let (codec, context) = (&mut this.codec, this.context);
+            let chunks = query.settings.parallel(|| codec.encode(chunks, context))?;
+            out(this, Encoded::host(&types, chunks))
+        })
     }
 
     pub(super) fn constants(&mut self, rows: usize, columns: &[ArrayRef]) -> Result<Encoded> {
         let chunks = self.codec.encode(vec![Chunk { rows, columns: columns.to_vec() }], self.context)?;
-        let types = columns.iter().map(|column| column_type(column.data_type()));
-        Ok(Encoded { types: types.collect(), storage: Storage::Host(chunks) })
+        Ok(Encoded::host(&Vec::from_iter(columns.iter().map(|column| column_type(column.data_type()))), chunks))
     }
 
-    /// A scan's columns as its table holds them.
-    fn read(&self, scan: &Scan) -> Result<Vec<Chunk>> {
-        match &*self.query.tables[scan.table.id] {
-            Contents::File { source, .. } => {
-                let bounds = scan.bounds.iter().map(|&ColumnBounds { column, low, high }| Bounds { column, low, high });
-                let (bounds, context) = (bounds.collect::<Vec<_>>(), self.context);
-                self.query.settings.parallel(|| source.read(&scan.columns, &bounds, context))
+    /// Hands `take` a scan's columns as its table holds them, at least once.
+    pub(super) fn read_table(&mut self, step: usize, scan: &Scan, take: &mut Reader<'_, 'a>) -> Flow {
+        let query = self.query;
+        match &*query.tables[scan.table.id] {
+            Contents::File { source, .. } => self.read_file(step, scan, source, take),
+            Contents::Batches(table) => {
+                let chunks = table.batches.iter().map(|batch| Chunk {
+                    rows: batch.num_rows(),
+                    columns: scan.columns.iter().map(|it| batch.column(*it).clone()).collect(),
+                });
+                let chunks: Vec<_> = chunks.collect();
+                let most = self.budget.for_stage(chunks.iter().map(chunk_bytes).sum(), false);
+                cut(chunks, most).into_iter().try_for_each(|chunks| take(self, chunks))
             }
-            Contents::Batches(table) => Ok(table
-                .batches
-                .iter()
-                .map(|batch| project(batch.num_rows(), batch.columns(), &scan.columns))
-                .collect()),
-            Contents::Kept(_) => Err(segfuse_ir::Error::internal("a kept table is encoded already")),
+            Contents::Kept(_) => Err(Error::internal("a kept table is encoded already").into()),
         }
     }
 
-    fn scan_kept(&mut self, step: usize, scan: &Scan, kept: &Kept) -> Result<Encoded> {
-        let mut table = kept.table.project(&scan.columns);
+    /// Reads in rounds, each of which is decoded while the one before is used.
+    fn read_file(&mut self, step: usize, scan: &Scan, source: &Source, take: &mut Reader<'_, 'a>) -> Flow {
+        let (settings, context, is_abandoned) = (self.query.settings, self.context, AtomicBool::new(false));
+        let bounds = scan.bounds.iter().map(|&ColumnBounds { column, low, high }| Bounds { column, low, high });
+        let parts = source.parts(&scan.columns, &bounds.collect::<Vec<_>>());
+        let most = self.budget.for_reading(parts.iter().map(|part| part.bytes).sum());
+        let rounds = groups_within(parts, most, |part| part.bytes);
+        let decode = |round: &[Part]| -> Result<Vec<Chunk>> {
+            let wanted = round.par_iter().with_max_len(1).filter(|_| !is_abandoned.load(Ordering::Relaxed));
+            Ok(wanted.map(|part| source.read_part(part, &scan.columns, context)).collect::<Result<Vec<_>>>()?.concat())
+        };
+        let mut chunks = settings.parallel(|| decode(&rounds[0]))?;
+        for (done, round) in rounds.iter().enumerate().skip(1) {
+            let mut next = Ok(vec![]);
+            let used = || take(self, chunks).inspect_err(|_| is_abandoned.store(true, Ordering::Relaxed));
+            settings.beside(|| next = decode(round), used)?;
+            chunks = next?;
+            settings.report_progress(self.schedule.advance(step, done as f64 / rounds.len() as f64));
+        }
+        take(self, chunks)
+    }
+
+    fn scan_kept(&mut self, step: usize, scan: &Scan, kept: &Kept, out: &mut Consumer<'_, 'a>) -> Flow {
+        let table = kept.table.project(&scan.columns);
         let types: Vec<_> = scan.columns.iter().map(|it| scan.table.schema.field(*it).data_type().clone()).collect();
-        let Some((stage, arrays)) = self.codec.adopt(&kept.codec, &types)? else { return Ok(table) };
-        let tables = stage.program.tables.iter().zip(arrays).map(|(ty, array)| Encoded::column(*ty, array));
-        self.run_stage(step, &stage, &["recode text".into()], &[], tables.collect(), &mut table)
+        let Some((stage, arrays)) = self.codec.adopt(&kept.codec, &types)? else { return out(self, table) };
+        self.arguments.insert(step, Arguments::of_tables(&stage.program.tables, arrays));
+        let origin = Origin { step, fused: &["recode text".into()], on_gpu: self.on_gpu };
+        self.piecewise(&mut Task::derived(origin, stage), table, out)
     }
 }

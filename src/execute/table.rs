@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, new_empty_array};
+use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use segfuse_cuda::DeviceTable;
-use segfuse_ir::{Chunk, ColumnType, Error, Result, Type};
+use segfuse_ir::{Chunk, ColumnType};
 
 use crate::codec::{Codec, list_items};
+
+/// A table this small is decoded or uploaded sooner than a thread wakes.
+pub(super) const FEW_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
 pub(crate) struct Encoded {
@@ -22,10 +25,15 @@ pub(super) enum Storage {
 }
 
 impl Encoded {
-    /// A side table.
-    pub(super) fn column(ty: Type, values: ArrayRef) -> Self {
-        let chunk = Chunk { rows: values.len(), columns: vec![values] };
-        Self { types: vec![ColumnType::Flat(ty)], storage: Storage::Host(vec![chunk]) }
+    pub(super) fn host(types: &[ColumnType], chunks: Vec<Chunk>) -> Self {
+        Self { types: types.to_vec(), storage: Storage::Host(chunks) }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        match &self.storage {
+            Storage::Host(chunks) => chunks.iter().map(chunk_bytes).sum(),
+            Storage::Device(table) => table.bytes(),
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -49,9 +57,7 @@ impl Encoded {
 
     pub(super) fn project(&self, columns: &[usize]) -> Self {
         let storage = match &self.storage {
-            Storage::Host(chunks) => {
-                Storage::Host(chunks.iter().map(|chunk| project(chunk.rows, &chunk.columns, columns)).collect())
-            }
+            Storage::Host(chunks) => Storage::Host(chunks.iter().map(|chunk| chunk.project(columns)).collect()),
             Storage::Device(table) => Storage::Device(table.project(columns)),
         };
         Self { types: columns.iter().map(|column| self.types[*column]).collect(), storage }
@@ -70,17 +76,53 @@ impl Encoded {
     }
 }
 
-/// A side table as one array.
-pub(super) fn only_column(ty: ColumnType, chunks: &[Chunk]) -> Result<ArrayRef> {
-    let arrays: Vec<_> = chunks.iter().map(|chunk| chunk.columns[0].as_ref()).collect();
-    if arrays.is_empty() {
-        return Ok(new_empty_array(&ty.element().to_arrow()));
-    }
-    arrow::compute::concat(&arrays).map_err(Error::internal)
+/// About what the rows of `chunk` take, and at least a byte each. A slice does not count the rest of its buffers.
+pub(super) fn chunk_bytes(chunk: &Chunk) -> usize {
+    /// What a value is taken to have whose type has no width, such as text before it is encoded.
+    const UNKNOWN_WIDTH: usize = 16;
+    let width =
+        |ty: &DataType| if *ty == DataType::Boolean { 1 } else { ty.primitive_width().unwrap_or(UNKNOWN_WIDTH) };
+    let bytes = chunk.columns.iter().map(|array| match list_items(array) {
+        Some(items) => array.len() * size_of::<u64>() + items.len() * width(items.data_type()),
+        None => array.len() * width(array.data_type()),
+    });
+    bytes.sum::<usize>().max(chunk.rows)
 }
 
-pub(super) fn project(rows: usize, arrays: &[ArrayRef], columns: &[usize]) -> Chunk {
-    Chunk { rows, columns: columns.iter().map(|column| arrays[*column].clone()).collect() }
+/// The rows of `chunks` in pieces of at most `most` bytes, or of one row. There is at least one piece.
+pub(super) fn cut(chunks: Vec<Chunk>, most: usize) -> Vec<Vec<Chunk>> {
+    let (mut pending, mut fitting) = (Vec::from_iter(chunks.into_iter().rev()), vec![]);
+    while let Some(chunk) = pending.pop() {
+        match chunk_bytes(&chunk).div_ceil(most.max(1)).min(chunk.rows) {
+            0 => {}
+            1 => fitting.push(chunk),
+            ways => {
+                let start = |way: usize| (chunk.rows as u128 * way as u128 / ways as u128) as usize;
+                pending.extend((0..ways).rev().map(|way| chunk.slice(start(way)..start(way + 1))));
+            }
+        }
+    }
+    groups_within(fitting, most, chunk_bytes)
+}
+
+/// Neighbours whose sizes add up to at most `most`, or to the size of one of them. There is at least one group.
+pub(super) fn groups_within<T>(
+    items: impl IntoIterator<Item = T>,
+    most: usize,
+    size: impl Fn(&T) -> usize,
+) -> Vec<Vec<T>> {
+    let (mut groups, mut group, mut total) = (vec![], vec![], 0);
+    for item in items {
+        let size = size(&item);
+        if total > 0 && size > 0 && total + size > most {
+            groups.push(std::mem::take(&mut group));
+            total = 0;
+        }
+        group.push(item);
+        total += size;
+    }
+    groups.push(group);
+    groups
 }
 
 /// A result that stays in the session, ready for stages to read.

@@ -7,14 +7,15 @@ mod tuning;
 use std::fmt;
 
 use segfuse_cuda::Gpu;
-use segfuse_ir::{ColumnType, Result, Stage};
+use segfuse_ir::{ColumnType, Error, Result, Sink, Split, Stage};
 use segfuse_planner::{Plan, Scan, Step};
 
 use self::cost::{Estimate, estimate};
 pub(crate) use self::history::Shape;
-use self::tuning::{COMPILING, DEVICE_BYTES_PER_INPUT_BYTE, LEAST_GAIN, OPENING, ROWS_WORTH_RESIDENCE};
-use crate::execute::Encoded;
+pub(crate) use self::tuning::DEVICE_BYTES_PER_INPUT_BYTE;
+use self::tuning::{COMPILING, LEAST_GAIN, OPENING, ROWS_WORTH_RESIDENCE};
 use crate::prepared::Prepared;
+use crate::settings::Failure;
 
 /// Where a query's stages run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -47,6 +48,10 @@ pub fn gpu_name() -> Result<String> {
 /// The backend of a query's steps, as far as it can run them; never `Auto`. It prints as the reason for it.
 pub(crate) struct Placement {
     pub backend: Backend,
+    /// Whether the session chose it.
+    pub is_asked: bool,
+    /// Why a GPU that is there, and would be faster, cannot be used.
+    pub fault: Option<Error>,
     /// What settled it, if the estimates did not.
     cause: Option<String>,
     comparison: Option<Comparison>,
@@ -76,13 +81,23 @@ impl Comparison {
 
 /// `downloads` says whether the result goes to the host.
 pub(crate) fn place(query: &Prepared, downloads: bool) -> Placement {
-    let settled = |backend, cause: &str| Placement { backend, cause: Some(cause.into()), comparison: None };
     let asked = query.settings.backend.get();
-    if asked != Backend::Auto {
+    let is_asked = asked != Backend::Auto;
+    let settled = |backend, cause: &str| Placement {
+        backend,
+        is_asked,
+        fault: None,
+        cause: Some(cause.into()),
+        comparison: None,
+    };
+    if is_asked {
         return settled(asked, "the session asks for it");
     }
     if scans(&query.plan).any(|scan| query.tables[scan.table.id].is_resident()) {
         return settled(Backend::Gpu, "the input is there already");
+    }
+    if matches!(query.settings.failure, Some((Failure::GpuLaunch, _))) {
+        return settled(Backend::Gpu, "a test asks for it");
     }
     if !query.has_stages() {
         return settled(Backend::Cpu, "there is nothing to compute");
@@ -92,23 +107,27 @@ pub(crate) fn place(query: &Prepared, downloads: bool) -> Placement {
     let compiling = if past.is_compiled { 0.0 } else { COMPILING * stages(&query.plan).count() as f64 };
     let estimate = estimate(&query.plan, &query.tables, query.settings.threads(), downloads);
     let comparison = Comparison { estimate, setup: opening + compiling, forgone: past.forgone };
-    let cause = comparison.favours_gpu().then(|| obstacle(&comparison.estimate)).flatten();
-    let backend = if comparison.favours_gpu() && cause.is_none() { Backend::Gpu } else { Backend::Cpu };
-    Placement { backend, cause, comparison: Some(comparison) }
+    let (backend, cause, fault) = match comparison.favours_gpu().then(|| has_room(query, &comparison.estimate)) {
+        None => (Backend::Cpu, None, None),
+        Some(Ok(true)) => (Backend::Gpu, None, None),
+        Some(Ok(false)) => (Backend::Cpu, Some("the input is too large for the GPU's memory".into()), None),
+        Some(Err(error)) => (Backend::Cpu, Some(error.message().into()), Gpu::is_present().then_some(error)),
+    };
+    Placement { backend, is_asked, fault, cause, comparison: Some(comparison) }
 }
 
-/// What keeps a query off the GPU. This starts CUDA.
-fn obstacle(estimate: &Estimate) -> Option<String> {
-    match Gpu::get().and_then(|gpu| gpu.free_memory()) {
-        Ok(free) if free as f64 >= estimate.input_bytes * DEVICE_BYTES_PER_INPUT_BYTE => None,
-        Ok(_) => Some("the input is too large for the GPU's free memory".into()),
-        Err(error) => Some(error.message().into()),
-    }
+/// Whether the query runs on the GPU without dividing its input by key, which the CPU would have to do for it. This
+/// starts CUDA.
+fn has_room(query: &Prepared, estimate: &Estimate) -> Result<bool> {
+    let (free, limit) = (Gpu::get()?.free_memory()? as u64, query.settings.gpu_memory_limit.get());
+    let room = if limit == 0 { free } else { free.min(limit) };
+    let streams = |stage: &Stage| stage.split() == Split::Anywhere || matches!(stage.sink, Sink::Total(_));
+    Ok(stages(&query.plan).all(streams) || room as f64 >= estimate.input_bytes * DEVICE_BYTES_PER_INPUT_BYTE)
 }
 
 /// Where one step runs. It prints as `on cpu` or `on gpu`, with the reason if that is not where the query does.
 pub(crate) struct StepPlacement {
-    backend: Backend,
+    pub backend: Backend,
     exception: Option<&'static str>,
 }
 
@@ -160,9 +179,9 @@ impl fmt::Display for Comparison {
 }
 
 /// Whether a result that was made on the GPU should be kept there.
-pub(crate) fn stays_resident(asked: Backend, table: &Encoded) -> bool {
-    let has_lists = table.types.iter().any(|ty| matches!(ty, ColumnType::List(_)));
-    asked == Backend::Gpu || has_lists || table.rows() >= ROWS_WORTH_RESIDENCE
+pub(crate) fn stays_resident(asked: Backend, types: &[ColumnType], rows: usize) -> bool {
+    let has_lists = types.iter().any(|ty| matches!(ty, ColumnType::List(_)));
+    asked == Backend::Gpu || has_lists || rows >= ROWS_WORTH_RESIDENCE
 }
 
 pub(crate) fn scans(plan: &Plan) -> impl Iterator<Item = &Scan> {

@@ -47,7 +47,7 @@ pub(super) const DOWNLOAD: f64 = 15e9;
 /// Keys are not counted beforehand. Groups that are worth a median have about this many rows, or more.
 pub(super) const ROWS_PER_GROUP: f64 = 100.0;
 /// A query may hold its input, widened to 64 bits, a partitioned copy and a result.
-pub(super) const DEVICE_BYTES_PER_INPUT_BYTE: f64 = 6.0;
+pub(crate) const DEVICE_BYTES_PER_INPUT_BYTE: f64 = 6.0;
 /// A query that would gain less never starts CUDA or compiles, however often it runs.
 pub(super) const LEAST_GAIN: f64 = 1e-3;
 /// A smaller result of a GPU query would only draw later queries to the GPU for no gain.

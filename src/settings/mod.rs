@@ -3,6 +3,7 @@
 mod control;
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -25,6 +26,15 @@ pub struct SessionBuilder {
     time_stages: bool,
     without_rewrites: bool,
     without_fusion: bool,
+    failure: Option<(Failure, u64)>,
+}
+
+/// What a test can make fail.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Failure {
+    GpuAllocation,
+    GpuLaunch,
+    Spill,
 }
 
 impl SessionBuilder {
@@ -66,6 +76,24 @@ impl SessionBuilder {
         Self { without_fusion: true, ..self }
     }
 
+    /// In each query, the GPU refuses the allocation that comes after so many `successes`.
+    #[doc(hidden)]
+    pub fn failing_gpu_allocation(self, successes: u64) -> Self {
+        Self { failure: Some((Failure::GpuAllocation, successes)), ..self }
+    }
+
+    /// The same for a launch. Under [`Backend::Auto`], even a small query then tries the GPU.
+    #[doc(hidden)]
+    pub fn failing_gpu_launch(self, successes: u64) -> Self {
+        Self { failure: Some((Failure::GpuLaunch, successes)), ..self }
+    }
+
+    /// The same for a write to a temporary file.
+    #[doc(hidden)]
+    pub fn failing_spill(self, successes: u64) -> Self {
+        Self { failure: Some((Failure::Spill, successes)), ..self }
+    }
+
     /// Starts the session's threads. A GPU is not opened until a query needs it.
     pub fn build(self) -> Result<Session> {
         let settings = self.settings();
@@ -83,6 +111,8 @@ impl SessionBuilder {
             time_stages: self.time_stages,
             pool: Shared::new(None),
             control: None,
+            failure: self.failure,
+            has_warned: Arc::default(),
         }
     }
 }
@@ -130,6 +160,9 @@ pub(crate) struct Settings {
     pub time_stages: bool,
     pool: Shared<Option<Arc<ThreadPool>>>,
     control: Option<Control>,
+    pub failure: Option<(Failure, u64)>,
+    /// That the GPU cannot be used.
+    pub has_warned: Arc<AtomicBool>,
 }
 
 impl Settings {
@@ -150,6 +183,18 @@ impl Settings {
 
     pub fn report_progress(&self, share: f64) {
         self.control.iter().for_each(|control| control.report(share));
+    }
+
+    /// Runs `background` on the session's threads while this one runs `work`, and waits for both.
+    pub fn beside<'s, T>(&self, background: impl FnOnce() + Send + 's, work: impl FnOnce() -> T) -> T {
+        let both = |scope: &rayon::Scope<'s>| {
+            scope.spawn(|_| background());
+            work()
+        };
+        match self.pool.get() {
+            Some(pool) => pool.in_place_scope(both),
+            None => rayon::in_place_scope(both),
+        }
     }
 
     /// Runs parallel work on the session's threads. Waking them takes as long as a small kernel, so only work that

@@ -2,15 +2,18 @@
 
 mod arrow_input;
 mod builder;
+mod faults;
 mod kept;
+mod memory;
 mod parameters;
 mod sessions;
+mod streams;
 
 use libtest_mimic::Trial;
 use segfuse::arrow::array::{ArrayRef, RecordBatch};
 use segfuse::{Backend, Frame, Session};
 
-use crate::support::{self, Setting, on_each_backend};
+use crate::support::{self, Setting, on_backend, on_each_backend};
 
 /// A module's tests, each with its name.
 macro_rules! named {
@@ -23,8 +26,21 @@ use named;
 type Tests = &'static [(&'static str, fn(Backend))];
 
 pub fn trials() -> Vec<Trial> {
-    let tests = [arrow_input::TESTS, builder::TESTS, kept::TESTS, parameters::TESTS, sessions::TESTS].concat();
-    tests.into_iter().flat_map(|(name, test)| on_each_backend(&format!("api::{name}"), test)).collect()
+    let tests = [
+        arrow_input::TESTS,
+        builder::TESTS,
+        kept::TESTS,
+        parameters::TESTS,
+        sessions::TESTS,
+        memory::TESTS,
+        faults::TESTS,
+        streams::TESTS,
+    ]
+    .concat();
+    let on_gpu = faults::GPU_TESTS
+        .iter()
+        .map(|(name, test)| on_backend(Backend::Gpu, &format!("api::{name}"), || test(Backend::Gpu)));
+    tests.into_iter().flat_map(|(name, test)| on_each_backend(&format!("api::{name}"), test)).chain(on_gpu).collect()
 }
 
 /// A session that has run `script`.

@@ -3,9 +3,10 @@
 //! Internal to segfuse: any release may change this crate.
 //!
 //! `eval` interprets a program a vector at a time, and `sink` turns its values into a table; `join` pairs the rows
-//! of two. They rest on `data` (vectors and their kernels), `reduce`, `order` (sorting and selecting), `group` and `simd`.
+//! of two, and `deal` divides one by key. They rest on `data` (vectors and their kernels), `reduce`, `order` (sorting and selecting), `group` and `simd`.
 
 mod data;
+mod deal;
 mod eval;
 mod group;
 mod join;
@@ -19,6 +20,7 @@ mod tuning;
 use arrow::array::ArrayRef;
 use segfuse_ir::{Chunk, Context, Result, Scalar, Sink, Stage};
 
+pub use self::deal::{BUCKETS, KeyColumns, KeyRow, Route};
 pub use self::join::JoinIndex;
 
 /// Runs `stage` over `input` on the current rayon pool. No chunk of the result is empty.

@@ -37,7 +37,9 @@ impl Chunk {
 /// Shared by all stages of one query.
 #[derive(Debug, Default)]
 pub struct Context {
-    cancelled: Arc<AtomicBool>,
+    cancelled: AtomicBool,
+    /// Cancels other queries too.
+    all_cancelled: Option<Arc<AtomicBool>>,
     strategies: Mutex<BTreeSet<&'static str>>,
     warnings: Mutex<BTreeSet<String>>,
 }
@@ -45,7 +47,7 @@ pub struct Context {
 impl Context {
     /// The context of a query that stops once `cancelled` is set.
     pub fn cancelled_by(cancelled: Arc<AtomicBool>) -> Self {
-        Self { cancelled, ..Self::default() }
+        Self { all_cancelled: Some(cancelled), ..Self::default() }
     }
 
     /// Asks the query to stop at its next chunk.
@@ -55,7 +57,7 @@ impl Context {
 
     /// Fails if the query was cancelled. Backends call this between chunks.
     pub fn proceed(&self) -> Result<()> {
-        match self.cancelled.load(Ordering::Relaxed) {
+        match self.all_cancelled.as_deref().into_iter().chain([&self.cancelled]).any(|it| it.load(Ordering::Relaxed)) {
             true => Err(Error::new(ErrorKind::Cancelled, "the query was cancelled")),
             false => Ok(()),
         }

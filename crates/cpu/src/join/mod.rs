@@ -1,6 +1,5 @@
 //! Equi-joins. The right input is indexed once, and any number of left inputs look their keys up in it.
 
-mod keys;
 mod matches;
 mod table;
 
@@ -9,13 +8,12 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray};
 use segfuse_ir::{Chunk, ColumnType, Context, Error, ErrorKind, Join, Matches, Result, Type};
 
-use self::keys::Keys;
 use self::matches::Duplicates;
 use self::table::{NO_ROW, Table};
 use crate::data::pointwise::map;
 use crate::data::{Buffer, Vector, concatenate, flat_array, placeholder, take_rows, to_large_list};
 use crate::eval::{Job, Piece};
-use crate::group::Packing;
+use crate::group::{Keys, Packing};
 use crate::{parallel, simd};
 
 /// The right input of a join, ready to be looked up.

@@ -9,11 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use rayon::prelude::*;
 use segfuse_ir::{Context, Result, Type};
 
-use super::keys::Keys;
 use crate::data::pointwise::{cast, map};
 use crate::data::{Buffer, Vector, prefer_huge};
 use crate::eval::Job;
-use crate::group::{Packing, hashes};
+use crate::group::{Keys, Packing, hashes};
 use crate::parallel;
 use crate::tuning::{DENSE_JOIN_SLOTS, DENSE_SLOTS_PER_ROW, PARALLEL_MIN};
 

@@ -1,13 +1,13 @@
-//! Reads the keys of either side of a join, packed by the ranges of the right side's.
+//! Reads keys that are columns, as those of a join are.
 
 use std::slice;
 
 use segfuse_ir::{Binary, Builder, Chunk, ColumnType, Context, Error, Op, Part, Result, Type, Value};
 
+use super::Packing;
 use crate::data::Vector;
 use crate::data::pointwise::binary;
 use crate::eval::{Job, Piece};
-use crate::group::Packing;
 
 /// A program over a table of nothing but keys.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub struct Keys {
 impl Keys {
     pub fn new(types: Vec<ColumnType>) -> Result<Self> {
         if let Some(ty) = types.iter().find(|ty| matches!(ty, ColumnType::List(_) | ColumnType::Flat(Type::I128))) {
-            return Err(Error::internal(format!("a join has a key of type {ty:?}")));
+            return Err(Error::internal(format!("a column is a key of type {ty:?}")));
         }
         let mut program = Builder::new(types);
         let (mut values, mut none_is_null) = (Vec::new(), program.bool(true));

@@ -1,0 +1,72 @@
+//! Stages derived from a planned one, which together give its result from input that comes in pieces.
+
+mod merge;
+
+use std::collections::HashMap;
+
+use segfuse_ir::{
+    Binary, Builder, ColumnType, DomainId, Nullable, Op, Output, Part, Program, Result, Sink, Stage, Type, Value,
+};
+
+pub(super) use self::merge::Merge;
+
+/// `stage` with one more parameter, the number of its first row.
+pub(super) fn counting_on(stage: &Stage) -> Result<Stage> {
+    let (program, mut builder) = (&stage.program, Builder::from(stage.program.clone()));
+    let (first, row) = (builder.parameter(Type::I64), builder.add(Op::Row));
+    let renamed = HashMap::from([(row, builder.binary(Binary::Add, row, first))]);
+    let renamed = copy(program, |_| true, renamed, &mut builder);
+    let mut sink = stage.sink.clone();
+    let (values, domains) = sink.reads_mut();
+    values.into_iter().for_each(|value| *value = renamed[value]);
+    domains.into_iter().for_each(|domain| rename_domain(program, &renamed, domain, &mut builder));
+    builder.finish(renamed[&stage.keep], sink)
+}
+
+/// The program of `stage`, with a sink that has these columns of each kept row.
+pub(super) fn rows_of(stage: &Stage, columns: impl IntoIterator<Item = Output>) -> Result<Stage> {
+    Builder::from(stage.program.clone()).finish(stage.keep, Sink::Rows(columns.into_iter().collect()))
+}
+
+/// Groups the rows by their first `keys` columns, and makes lists of the others.
+pub(super) fn partition(types: &[ColumnType], keys: usize) -> Result<Stage> {
+    let mut builder = Builder::new(types.to_vec());
+    let mut columns: Vec<_> = (0..types.len()).map(|column| read(&mut builder, column)).collect();
+    let (all, payloads) = (builder.bool(true), columns.split_off(keys));
+    builder.finish(all, Sink::Partition { keys: columns, payloads })
+}
+
+/// Sorts the rows by their first `keys` columns, and gives the first `limit` with their columns from `first_column` on.
+pub(super) fn sort(types: &[ColumnType], keys: usize, first_column: usize, limit: Option<u64>) -> Result<Stage> {
+    let mut builder = Builder::new(types.to_vec());
+    let (all, keys) = (builder.bool(true), (0..keys).map(|column| read(&mut builder, column).value).collect());
+    builder.finish(all, Sink::Sort { keys, columns: (first_column..types.len()).collect(), offset: 0, limit })
+}
+
+fn read(builder: &mut Builder, column: usize) -> Nullable {
+    let [value, valid] = [Part::Value, Part::Valid].map(|part| builder.add(Op::Column { column, part }));
+    Nullable { value, valid }
+}
+
+/// Adds to `builder` the `wanted` instructions of `program`, but for those that are `renamed` already. Gives the new
+/// name of each.
+fn copy(
+    program: &Program,
+    wanted: impl Fn(Value) -> bool,
+    mut renamed: HashMap<Value, Value>,
+    builder: &mut Builder,
+) -> HashMap<Value, Value> {
+    for (value, node) in program.nodes() {
+        if wanted(value) && !renamed.contains_key(&value) {
+            let mut op = node.op.clone();
+            op.operands_mut().into_iter().for_each(|operand| *operand = renamed[operand]);
+            op.domain_mut().into_iter().for_each(|domain| rename_domain(program, &renamed, domain, builder));
+            renamed.insert(value, builder.add(op));
+        }
+    }
+    renamed
+}
+
+fn rename_domain(program: &Program, renamed: &HashMap<Value, Value>, domain: &mut DomainId, builder: &mut Builder) {
+    *domain = builder.domain(renamed[&program[*domain].len], renamed[&program[*domain].bound]);
+}

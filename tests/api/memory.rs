@@ -1,0 +1,124 @@
+//! Queries on more than their memory limits hold.
+
+use std::sync::Arc;
+
+use segfuse::arrow::array::{ArrayRef, Float64Array, Int64Array, ListArray, RecordBatch, StringArray};
+use segfuse::arrow::datatypes::Int64Type;
+use segfuse::{Backend, Outcome, Session, SessionBuilder};
+
+use super::{Tests, named};
+use crate::support::printed;
+
+pub const TESTS: Tests = named![
+    every_kind_of_stage_gives_the_same_in_pieces,
+    only_what_does_not_fit_is_spilled,
+    a_limit_reads_no_further_than_it_must,
+    a_file_is_read_in_rounds,
+    a_group_larger_than_the_limit_is_exact,
+    a_long_chain_of_steps_runs,
+];
+
+const ROWS: i64 = 3000;
+pub const LIMIT: u64 = 32 << 10;
+
+/// Each gives its rows in one order only, and every number exactly.
+pub const QUERIES: &[&str] = &[
+    "SELECT i, list_sum(xs), list_sort(xs) FROM t WHERE k > 3",
+    "SELECT unnest(xs) + i FROM t",
+    "SELECT count(k), sum(i), min(s), max(v), round(var_samp(v), 3), round(corr(v, i), 9), var_pop(i * 0 + 0.1) FROM t",
+    "SELECT count(*), sum(v), stddev(v) FROM t WHERE i < 0",
+    "SELECT k, count(*), sum(i), max(s), round(stddev(v), 6) FROM t GROUP BY k ORDER BY k",
+    "SELECT s, k % 2 AS odd, median(v), list(i) FROM t GROUP BY s, odd ORDER BY s, odd",
+    "SELECT median(v), first(i), last(i) FROM t",
+    "SELECT i, xs FROM t ORDER BY k DESC, s",
+    "SELECT i FROM t ORDER BY i % 2 LIMIT 1600 OFFSET 700",
+    "SELECT i FROM t ORDER BY v, i LIMIT 5 OFFSET 2",
+    "SELECT i FROM t WHERE k = 7 LIMIT 20 OFFSET 5",
+    "WITH u AS (SELECT v * 2 AS w FROM t) SELECT count(*) FROM u WHERE w > (SELECT median(w) FROM u)",
+];
+
+/// A number, a key with NULLs, a value, a text and a list, in three batches.
+pub fn session(builder: SessionBuilder) -> Session {
+    let batch = |first: i64| {
+        let rows = || first..first + ROWS / 3;
+        let list = |i: i64| (i % 7 > 0).then(|| (0..i % 5).map(move |x| Some(x * i % 11)));
+        let columns: [(_, ArrayRef); 5] = [
+            ("i", Arc::new(Int64Array::from_iter_values(rows()))),
+            ("k", Arc::new(Int64Array::from_iter(rows().map(|i| (i % 13 > 0).then_some(i * 31 % 97))))),
+            ("v", Arc::new(Float64Array::from_iter_values(rows().map(|i| (i * 7919 % 1009) as f64 / 4.0)))),
+            ("s", Arc::new(StringArray::from_iter_values(rows().map(|i| format!("s{}", (ROWS - i) / 40))))),
+            ("xs", Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>(rows().map(list)))),
+        ];
+        RecordBatch::try_from_iter(columns).unwrap()
+    };
+    let session = builder.build().unwrap();
+    session.register("t", (0..3).map(|third| batch(third * ROWS / 3)).collect::<Vec<_>>()).unwrap();
+    session
+}
+
+pub fn cramped(backend: Backend) -> SessionBuilder {
+    Session::builder().backend(backend).memory_limit(LIMIT).gpu_memory_limit(LIMIT)
+}
+
+/// The outcome of `sql`, whose rows must be those that the CPU gives with all the memory it wants.
+#[track_caller]
+pub fn checked(tested: &Session, sql: &str) -> Outcome {
+    let expected =
+        session(Session::builder().backend(Backend::Cpu)).execute(sql).unwrap_or_else(|error| panic!("{error}"));
+    let found = tested.execute(sql).unwrap_or_else(|error| panic!("{sql}: {error}"));
+    assert!(printed(found.batches()) == printed(expected.batches()), "{sql} gives {:.500}", printed(found.batches()));
+    found
+}
+
+fn ran_in_pieces(outcome: &Outcome) -> bool {
+    outcome.profile().stages().iter().any(|stage| stage.strategies().contains(&"in pieces"))
+}
+
+fn every_kind_of_stage_gives_the_same_in_pieces(backend: Backend) {
+    let session = session(cramped(backend));
+    for sql in QUERIES {
+        let outcome = checked(&session, sql);
+        assert!(ran_in_pieces(&outcome), "{sql}");
+        assert!(outcome.profile().stages().iter().any(|stage| stage.backend() == backend), "{sql}");
+    }
+}
+
+fn only_what_does_not_fit_is_spilled(backend: Backend) {
+    let spilled = |builder, sql| checked(&session(builder), sql).profile().spilled_bytes();
+    let (sort, roomy) = ("SELECT i, xs FROM t ORDER BY v", || Session::builder().backend(backend));
+    assert!(spilled(cramped(backend), sort) > LIMIT);
+    assert_eq!(spilled(cramped(backend), "SELECT sum(list_median(xs)) FROM t"), 0);
+    assert_eq!(spilled(roomy(), sort), 0);
+    assert_eq!(spilled(roomy().gpu_memory_limit(LIMIT), sort), 0);
+}
+
+fn a_limit_reads_no_further_than_it_must(backend: Backend) {
+    let (session, fails_at_the_end) = (session(cramped(backend)), format!("SELECT 1 // (i - {}) FROM t", ROWS - 1));
+    assert!(session.execute(&fails_at_the_end).is_err());
+    assert_eq!(printed(session.execute(&format!("{fails_at_the_end} LIMIT 2")).unwrap().batches()), "0; 0");
+}
+
+fn a_file_is_read_in_rounds(backend: Backend) {
+    let (session, folder) = (session(cramped(backend).threads(1)), tempfile::tempdir().unwrap());
+    let (batches, path) = (session.execute("FROM t").unwrap().into_batches(), folder.path().join("t.parquet"));
+    let groups = parquet::file::properties::WriterProperties::builder().set_max_row_group_row_count(Some(100)).build();
+    let file = std::fs::File::create(&path).unwrap();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(file, batches[0].schema(), Some(groups)).unwrap();
+    batches.iter().for_each(|batch| writer.write(batch).unwrap());
+    writer.close().unwrap();
+    session.register_file("t", &path).unwrap();
+    for sql in ["FROM t", "FROM t LIMIT 150", QUERIES[2], QUERIES[5]] {
+        checked(&session, sql);
+    }
+}
+
+fn a_group_larger_than_the_limit_is_exact(backend: Backend) {
+    let sql = "SELECT if(i % 10 = 0, i, -1) AS g, median(v), mad(v) FROM t GROUP BY g ORDER BY g";
+    assert!(checked(&session(cramped(backend)), sql).profile().spilled_bytes() > 0);
+}
+
+fn a_long_chain_of_steps_runs(backend: Backend) {
+    let session = session(Session::builder().backend(backend).without_rewrites());
+    let frame = (0..200).fold(session.table("t"), |frame, _| frame.offset(1));
+    assert_eq!(super::printed(&frame.select(["i"]).limit(1)), "200");
+}
