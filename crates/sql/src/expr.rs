@@ -97,6 +97,7 @@ impl Translator<'_> {
                 let place = self.seek(&["SELECT", "VALUES", "WITH", "FROM"]);
                 Ok(node(ExprKind::Subquery(self.query(query)?), place))
             }
+            Exists { subquery, negated } => Ok(negate_if(*negated, self.exists(subquery)?)),
             other => self.refuse(unsupported_syntax(other)),
         }
     }
@@ -169,7 +170,13 @@ impl Translator<'_> {
     fn membership(&mut self, value: &ast::Expr, target: &ast::InTarget) -> Result<Expr> {
         let value = self.expr(value)?;
         let place = self.seek(&["IN"]);
-        let ast::InTarget::List(candidates) = target else { return Err(self.unsupported("IN with a subquery")) };
+        let candidates = match target {
+            ast::InTarget::List(candidates) => candidates,
+            ast::InTarget::Subquery(query) => {
+                return Ok(node(ExprKind::InSubquery { value, query: self.query(query)? }, place));
+            }
+            _ => return Err(self.unsupported("this form of IN")),
+        };
         // The parser gives `x IN xs` and `x IN (y)` the same tree.
         let is_list = !self.next_is("(");
         let mut arguments = self.exprs(candidates)?;
@@ -204,7 +211,6 @@ fn unsupported_syntax(expr: &ast::Expr) -> &'static str {
         SimilarTo { .. } => "SIMILAR TO",
         AnyOp { .. } => "a comparison with ANY or SOME",
         AllOp { .. } => "a comparison with ALL",
-        Exists { .. } => "EXISTS",
         AtTimeZone { .. } => "AT TIME ZONE",
         Extract { .. } => "EXTRACT",
         Interval(_) => "INTERVAL",

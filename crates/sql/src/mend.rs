@@ -122,6 +122,8 @@ fn bare_froms(lexemes: &[Lexeme]) -> Vec<bool> {
         } else if lexeme.is("FROM") && level.lacks_select {
             *level = Level { lacks_select: false, from: Some(index) };
             bare[index] = true;
+        } else if ["UNION", "INTERSECT", "EXCEPT"].into_iter().any(|operator| lexeme.is(operator)) {
+            *level = Level { lacks_select: true, from: None };
         } else if lexeme.is("SELECT") {
             level.lacks_select = false;
             level.from.take().into_iter().for_each(|from| bare[from] = false);

@@ -15,6 +15,7 @@ mod positional;
 mod quantiles;
 mod reference;
 mod totals;
+mod windows;
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -31,7 +32,7 @@ use crate::expr::ExprId;
 use crate::lower::{Call, Group, Lowered, Ranking};
 use crate::types::SqlType;
 
-static SECTIONS: [(&str, &[Function]); 13] = [
+static SECTIONS: [(&str, &[Function]); 14] = [
     ("Arithmetic", arithmetic::FUNCTIONS),
     ("Comparison", comparison::FUNCTIONS),
     ("Logic and NULLs", logic::FUNCTIONS),
@@ -45,6 +46,7 @@ static SECTIONS: [(&str, &[Function]); 13] = [
     ("Aggregates: spread and correlation", moments::FUNCTIONS),
     ("Aggregates: quantiles", quantiles::FUNCTIONS),
     ("Aggregates: by position", positional::FUNCTIONS),
+    ("Windows and grouping sets", windows::FUNCTIONS),
 ];
 
 pub struct Function {
