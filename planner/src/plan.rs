@@ -11,14 +11,8 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use segfuse_ir::{ColumnType, Join, Result, Scalar, Stage, Type};
 
-use crate::query::{FileFormat, Name};
-
-/// Finds the tables that a query names.
-pub trait Catalog {
-    fn table(&mut self, name: &Name) -> Result<Table>;
-    fn file(&mut self, path: &Name, format: Option<FileFormat>) -> Result<Table>;
-    fn cached(&mut self, id: u64) -> Result<Table>;
-}
+pub use crate::functions::function_names;
+use crate::types::SqlType;
 
 /// A table as the planner sees it.
 #[derive(Clone, Debug)]
@@ -145,6 +139,11 @@ pub fn column_type(data_type: &DataType) -> ColumnType {
         }
         _ => ColumnType::Flat(Encoding::of(data_type).machine_type()),
     }
+}
+
+/// The name that SQL has for a type.
+pub fn type_name(data_type: &DataType) -> String {
+    SqlType::of(data_type).to_string()
 }
 
 /// How a flat value or a list's item becomes a machine value.

@@ -159,7 +159,12 @@ pub fn unknown(name: &str) -> Error {
     if NOT_YET.split(' ').any(|known| known == bare) {
         return Error::unsupported(format_args!("the function `{name}`"));
     }
-    let mut names: Vec<_> = BY_NAME.keys().filter(|name| !crate::print::is_operator(name)).collect();
+    Error::invalid(format!("no function `{name}`")).suggesting(name, function_names())
+}
+
+/// Every name that can be called, in order.
+pub fn function_names() -> Vec<String> {
+    let mut names: Vec<_> = BY_NAME.keys().filter(|name| !crate::print::is_operator(name)).cloned().collect();
     names.sort();
-    Error::invalid(format!("no function `{name}`")).suggesting(name, names)
+    names
 }
