@@ -2,14 +2,20 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, ListArray, StringArray, UInt64Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Decimal128Array, Float64Array, Int64Array, IntervalMonthDayNanoArray, ListArray,
+    StringArray, StructArray, UInt64Array,
+};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::{CastOptions, cast, cast_with_options};
-use arrow::datatypes::{Field, Float64Type, Int64Type, UInt64Type};
+use arrow::compute::{cast, take};
+use arrow::datatypes::{
+    Decimal128Type, Field, Float64Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, UInt64Type,
+};
 use recursive::recursive;
 use segfuse_ir::{Scalar, Type};
 
 use crate::expr::{ExprId, Exprs, Kind};
+use crate::functions::{CAST, Inputs};
 use crate::query::Literal;
 use crate::types::SqlType;
 
@@ -44,6 +50,9 @@ impl Exprs {
     #[recursive]
     pub fn number(&self, id: ExprId) -> Option<f64> {
         let node = &self[id];
+        if let (SqlType::Decimal { scale, .. }, Some(digits)) = (&node.ty, self.scalar(id)) {
+            return Some(digits.to_f64() / 10_f64.powi((*scale).into()));
+        }
         if !node.ty.is_number() || node.facts.depth > MAX_FOLDED_DEPTH {
             return None;
         }
@@ -63,10 +72,16 @@ impl Exprs {
     }
 
     /// The values of `ids`, if all are constants or lists of constants. They have type `ty`.
+    #[recursive]
     pub fn array(&self, ids: &[ExprId], ty: &SqlType) -> Option<ArrayRef> {
         match ty {
             SqlType::Text => Some(Arc::new(StringArray::from(self.each(ids, |id| self.text(id))?))),
-            SqlType::Opaque(_) => None,
+            SqlType::Opaque(_) => {
+                let present: Vec<_> = ids.iter().copied().filter(|id| !self.is_null(*id)).collect();
+                let mut numbers = 0..;
+                let positions = ids.iter().map(|id| if self.is_null(*id) { None } else { numbers.next() });
+                take(&self.nested(&present, ty)?, &positions.collect::<UInt64Array>(), None).ok()
+            }
             SqlType::List(item) => {
                 let lists =
                     self.each(ids, |id| self.call(id).filter(|call| call.0 == "list_value").map(|call| call.1))?;
@@ -80,26 +95,56 @@ impl Exprs {
         }
     }
 
+    /// The values of structs and boxed lists that are written out.
+    fn nested(&self, ids: &[ExprId], ty: &SqlType) -> Option<ArrayRef> {
+        let arguments = |index: usize, applies: &dyn Fn(ExprId) -> bool| -> Option<Vec<_>> {
+            ids.iter().map(|id| applies(*id).then(|| self[*id].arguments[index])).collect()
+        };
+        let Some(fields) = ty.fields() else {
+            let list = Some(ty.unboxed()).filter(SqlType::is_list)?;
+            let is_boxing = |id| matches!(self[id].kind, Kind::Cast { .. }) && self[self[id].arguments[0]].ty == list;
+            return self.array(&arguments(0, &is_boxing)?, &list);
+        };
+        let columns = fields.iter().enumerate().map(|(position, field)| {
+            let values = arguments(2 * position + 1, &|id| self.call(id).is_some_and(|call| call.0 == "struct_pack"))?;
+            self.array(&values, &SqlType::of(field.data_type()).boxed())
+        });
+        Some(Arc::new(StructArray::try_new(fields.clone(), columns.collect::<Option<_>>()?, None).ok()?))
+    }
+
     fn each<T>(&self, ids: &[ExprId], value: impl Fn(ExprId) -> Option<T>) -> Option<Vec<Option<T>>> {
         ids.iter().map(|id| if self.is_null(*id) { Some(None) } else { value(*id).map(Some) }).collect()
     }
 
-    /// A text, date or timestamp constant as a `to`, by Arrow's rules.
+    /// A text or a moment as a `to`, if it is one.
     pub fn converted(&self, id: ExprId, to: &SqlType) -> Option<Scalar> {
-        let array = match self.text(id) {
-            Some(text) => Arc::new(StringArray::from(vec![text.trim()])),
-            None => self.array(&[id], &self[id].ty)?,
-        };
-        let strict = CastOptions { safe: false, ..CastOptions::default() };
+        let array = (CAST.definition)(&Inputs::new(vec![self.array(&[id], &self[id].ty)?], &to.to_arrow())).ok()?;
         let ty = to.machine();
-        let array = cast(&cast_with_options(&array, &to.to_arrow(), &strict).ok()?, &ty.to_arrow()).ok()?;
-        let array = cast(&array, &widest(ty).to_arrow()).ok().filter(|array| array.is_valid(0))?;
-        Some(match widest(ty) {
-            Type::F64 => Scalar::float(ty, array.as_primitive::<Float64Type>().value(0)),
-            Type::U64 => Scalar::integer(ty, array.as_primitive::<UInt64Type>().value(0).into()),
-            _ => Scalar::integer(ty, array.as_primitive::<Int64Type>().value(0).into()),
+        Some(match to {
+            _ if array.is_null(0) => return None,
+            SqlType::Decimal { .. } => Scalar::integer(ty, array.as_primitive::<Decimal128Type>().value(0)),
+            SqlType::Interval => {
+                let IntervalMonthDayNano { months, days, nanoseconds } =
+                    array.as_primitive::<IntervalMonthDayNanoType>().value(0);
+                interval_scalar(months, days, nanoseconds)
+            }
+            _ => {
+                let array = cast(&cast(&array, &ty.to_arrow()).ok()?, &widest(ty).to_arrow()).ok()?;
+                match widest(ty) {
+                    Type::F64 => Scalar::float(ty, array.as_primitive::<Float64Type>().value(0)),
+                    Type::U64 => Scalar::integer(ty, array.as_primitive::<UInt64Type>().value(0).into()),
+                    _ => Scalar::integer(ty, array.as_primitive::<Int64Type>().value(0).into()),
+                }
+            }
         })
     }
+}
+
+fn interval_scalar(months: i32, days: i32, nanoseconds: i64) -> Scalar {
+    Scalar::integer(
+        Type::I128,
+        i128::from(nanoseconds) << 64 | i128::from(days as u32) << 32 | i128::from(months as u32),
+    )
 }
 
 fn widest(ty: Type) -> Type {
@@ -111,12 +156,19 @@ fn widest(ty: Type) -> Type {
 }
 
 fn to_array(scalars: &[Option<Scalar>], ty: &SqlType) -> Option<ArrayRef> {
-    let scalars = scalars.iter();
+    let integers = scalars.iter().map(|scalar| scalar.map(Scalar::to_i128));
     let wide: ArrayRef = match widest(ty.machine()) {
-        _ if ty.machine() == Type::I128 => return None,
-        Type::F64 => Arc::new(scalars.map(|scalar| scalar.map(Scalar::to_f64)).collect::<Float64Array>()),
-        Type::U64 => Arc::new(scalars.map(|scalar| scalar.map(|it| it.to_i128() as u64)).collect::<UInt64Array>()),
-        _ => Arc::new(scalars.map(|scalar| scalar.map(|it| it.to_i128() as i64)).collect::<Int64Array>()),
+        _ if *ty == SqlType::Interval => {
+            let interval =
+                |bits: i128| IntervalMonthDayNano::new(bits as i32, (bits >> 32) as i32, (bits >> 64) as i64);
+            return Some(Arc::new(integers.map(|bits| bits.map(interval)).collect::<IntervalMonthDayNanoArray>()));
+        }
+        _ if ty.is_decimal() || ty.machine() == Type::I128 => {
+            return Some(Arc::new(integers.collect::<Decimal128Array>().with_data_type(ty.to_arrow())));
+        }
+        Type::F64 => Arc::new(scalars.iter().map(|scalar| scalar.map(Scalar::to_f64)).collect::<Float64Array>()),
+        Type::U64 => Arc::new(integers.map(|it| it.map(|it| it as u64)).collect::<UInt64Array>()),
+        _ => Arc::new(integers.map(|it| it.map(|it| it as i64)).collect::<Int64Array>()),
     };
     cast(&cast(&wide, &ty.machine().to_arrow()).ok()?, &ty.to_arrow()).ok()
 }

@@ -1,18 +1,21 @@
 //! What the planner takes and gives.
 //!
 //! Stages see machine types only. The executor encodes what it scans and decodes the result:
-//! - a date, time or timestamp is its integer;
+//! - a date, time or timestamp is its integer, and an interval the 128 bits of Arrow's month-day-nano form;
+//! - a decimal is its digits: an `I64` for up to 18 of them, and else an `I128`;
 //! - text, and a dictionary of text, is a `U32` code in the query's one append-only dictionary: equal codes mean equal
 //!   text, and order comes from [`SideTable::TextRanks`];
 //! - a dictionary of anything else is its values;
-//! - any other value (a struct, a decimal, a list inside a list) is a `U64` handle that can only be moved around.
+//! - any other value (a struct, a list inside a list) is a `U64` handle: its number among the query's values of its type.
+
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
-use segfuse_ir::{ColumnType, Join, Result, Scalar, Stage, Type};
+use segfuse_ir::{ColumnType, Join, Scalar, Stage, Type};
 
-pub use crate::functions::function_names;
-use crate::types::SqlType;
+pub use crate::functions::{Formula, function_names};
+use crate::types::{NARROW_DIGITS, SqlType};
 
 /// A table as the planner sees it.
 #[derive(Clone, Debug)]
@@ -107,27 +110,51 @@ pub enum SideTable {
     TextRanks,
     /// For each rank, its text code.
     TextCodes,
+    /// [`Self::TextCodes`] as it was for the stage at `step`.
+    EarlierTextCodes {
+        step: usize,
+    },
+    /// For each code or handle of the formula's one input, its result. Of text, it takes only the words of a lower
+    /// `level`, and its own words have that level; all others have level 0. So no table feeds on itself or on its peers.
+    Mapped {
+        formula: Arc<Formula>,
+        level: usize,
+    },
+    /// For each handle of a list of this type, where its items start in [`Self::ListItems`]; then where the last end.
+    ListStarts(DataType),
+    ListItems(DataType),
+    /// For each row of an earlier step's result, the formula of its columns.
+    Computed {
+        step: usize,
+        formula: Arc<Formula>,
+    },
     /// A flat column of an earlier step's result.
-    Column { step: usize, column: usize },
+    Column {
+        step: usize,
+        column: usize,
+    },
 }
 
 impl SideTable {
     /// The earlier step whose whole result this is made of.
     pub fn step(&self) -> Option<usize> {
         match self {
-            Self::Column { step, .. } => Some(*step),
+            Self::Column { step, .. } | Self::Computed { step, .. } => Some(*step),
             _ => None,
         }
     }
 
     /// Whether this changes as the dictionary grows.
     pub fn grows(&self) -> bool {
-        matches!(self, Self::TextRanks | Self::TextCodes)
+        matches!(self, Self::TextRanks | Self::TextCodes | Self::Mapped { .. })
     }
 
     /// Whether a stage that reads this must take its whole input at once.
     pub fn needs_whole_input(&self) -> bool {
-        false
+        match self {
+            Self::Mapped { formula, .. } => Encoding::of(&formula.inputs()[0]) == Encoding::Handle,
+            _ => matches!(self, Self::ListStarts(_) | Self::ListItems(_) | Self::Computed { .. }),
+        }
     }
 }
 
@@ -139,6 +166,11 @@ pub fn column_type(data_type: &DataType) -> ColumnType {
         }
         _ => ColumnType::Flat(Encoding::of(data_type).machine_type()),
     }
+}
+
+/// The type that values of `data_type` have in a result, and for which their handles are numbered.
+pub fn result_type(data_type: &DataType) -> DataType {
+    SqlType::of(data_type).to_arrow()
 }
 
 /// The name that SQL has for a type.
@@ -163,7 +195,10 @@ impl Encoding {
             Null => Self::Native(Type::I32),
             Date32 | Time32(TimeUnit::Second | TimeUnit::Millisecond) => Self::Native(Type::I32),
             Date64 | Time64(_) | Timestamp(..) | Duration(_) => Self::Native(Type::I64),
-            Decimal128(..) => Self::Handle,
+            Interval(_) => Self::Native(Type::I128),
+            Decimal32(precision, 0..) | Decimal64(precision, 0..) | Decimal128(precision, 0..) => {
+                Self::Native(if *precision <= NARROW_DIGITS { Type::I64 } else { Type::I128 })
+            }
             _ => Type::from_arrow(data_type).map_or(Self::Handle, Self::Native),
         }
     }

@@ -3,8 +3,9 @@
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, TimeUnit};
-use segfuse_ir::Type;
+use arrow::array::timezone::Tz;
+use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, TimeUnit};
+use segfuse_ir::{Error, Result, Type};
 
 use crate::Encoding;
 
@@ -15,10 +16,16 @@ pub enum SqlType {
     Null,
     /// A boolean or a number.
     Machine(Type),
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
     Text,
     /// A date, time, timestamp or duration.
     Temporal(DataType),
-    /// What can only be moved around.
+    Interval,
+    /// What stages hold by a handle: a struct, a list that stands where a flat value must (a *boxed* one), or a type
+    /// that has no functions.
     Opaque(DataType),
     List(Arc<SqlType>),
 }
@@ -29,6 +36,13 @@ pub const BIGINT: SqlType = SqlType::Machine(Type::I64);
 pub const UBIGINT: SqlType = SqlType::Machine(Type::U64);
 pub const FLOAT: SqlType = SqlType::Machine(Type::F32);
 pub const DOUBLE: SqlType = SqlType::Machine(Type::F64);
+pub const DATE: SqlType = SqlType::Temporal(DataType::Date32);
+pub const TIME: SqlType = SqlType::Temporal(DataType::Time64(TimeUnit::Microsecond));
+pub const TIMESTAMP: SqlType = SqlType::Temporal(DataType::Timestamp(TimeUnit::Microsecond, None));
+
+/// The most digits of a decimal in 64 bits, and in 128.
+pub const NARROW_DIGITS: u8 = 18;
+pub const MAX_DIGITS: u8 = 38;
 
 impl SqlType {
     pub fn of(data_type: &DataType) -> Self {
@@ -41,10 +55,21 @@ impl SqlType {
     }
 
     fn flat(data_type: &DataType) -> Self {
+        use DataType::{Decimal32, Decimal64, Decimal128};
         match (data_type, Encoding::of(data_type)) {
             (_, Encoding::Text) => Self::Text,
-            (_, Encoding::Handle) => Self::Opaque(data_type.clone()),
             (DataType::Dictionary(_, values), _) => Self::flat(values),
+            (DataType::Struct(fields), _) => {
+                Self::structure(fields.iter().map(|field| (field.name().clone(), Self::of(field.data_type()))))
+            }
+            (DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..), _) => {
+                Self::of(data_type).boxed()
+            }
+            (_, Encoding::Handle) => Self::Opaque(data_type.clone()),
+            (DataType::Interval(_), _) => Self::Interval,
+            (&(Decimal32(precision, scale) | Decimal64(precision, scale) | Decimal128(precision, scale)), _) => {
+                Self::Decimal { precision, scale: scale as u8 }
+            }
             (DataType::Null, _) => Self::Null,
             _ if data_type.is_temporal() => Self::Temporal(data_type.clone()),
             (_, Encoding::Native(ty)) => Self::Machine(ty),
@@ -54,7 +79,9 @@ impl SqlType {
     pub fn to_arrow(&self) -> DataType {
         match self {
             Self::Null | Self::Machine(_) => self.machine().to_arrow(),
+            Self::Decimal { precision, scale } => DataType::Decimal128(*precision, *scale as i8),
             Self::Text => DataType::Utf8,
+            Self::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
             Self::Temporal(data_type) | Self::Opaque(data_type) => data_type.clone(),
             Self::List(item) => DataType::new_list(item.to_arrow(), true),
         }
@@ -63,16 +90,106 @@ impl SqlType {
     /// How programs hold this type, or a list's items.
     pub fn machine(&self) -> Type {
         match self {
-            Self::Null => Encoding::of(&DataType::Null).machine_type(),
             Self::Machine(ty) => *ty,
-            Self::Text => Encoding::Text.machine_type(),
             Self::Temporal(data_type) | Self::Opaque(data_type) => Encoding::of(data_type).machine_type(),
             Self::List(item) => item.machine(),
+            Self::Null => Encoding::of(&DataType::Null).machine_type(),
+            _ => Encoding::of(&self.to_arrow()).machine_type(),
         }
     }
 
     pub fn list(self) -> Self {
-        Self::List(Arc::new(self))
+        Self::List(Arc::new(self.boxed()))
+    }
+
+    pub fn boxed(self) -> Self {
+        if self.is_list() { Self::Opaque(self.to_arrow()) } else { self }
+    }
+
+    pub fn unboxed(&self) -> Self {
+        if let Self::Opaque(list @ DataType::List(_)) = self { Self::of(list) } else { self.clone() }
+    }
+
+    pub fn structure(fields: impl IntoIterator<Item = (String, Self)>) -> Self {
+        Self::open_structure(fields.into_iter().map(|(name, ty)| (name, if ty == Self::Null { INTEGER } else { ty })))
+    }
+
+    /// A struct whose NULL fields have yet to take the type of what they meet.
+    pub fn open_structure(fields: impl IntoIterator<Item = (String, Self)>) -> Self {
+        let data_type = |ty: Self| if ty == Self::Null { DataType::Null } else { ty.to_arrow() };
+        Self::Opaque(DataType::Struct(
+            fields.into_iter().map(|(name, ty)| Field::new(name, data_type(ty), true)).collect(),
+        ))
+    }
+
+    pub fn fields(&self) -> Option<&Fields> {
+        if let Self::Opaque(DataType::Struct(fields)) = self { Some(fields) } else { None }
+    }
+
+    /// A decimal of up to 38 digits, which gives up those before the point first.
+    pub fn decimal(whole_digits: u8, scale: u8) -> Self {
+        Self::Decimal { precision: (whole_digits + scale).clamp(1, MAX_DIGITS), scale }
+    }
+
+    pub fn is_decimal(&self) -> bool {
+        matches!(self, Self::Decimal { .. })
+    }
+
+    /// The precision and scale of a decimal that holds every value of this type.
+    pub fn digits(&self) -> Option<(u8, u8)> {
+        match self {
+            Self::Decimal { precision, scale } => Some((*precision, *scale)),
+            Self::Machine(ty) => ty.range().map(|(_, greatest)| (greatest.ilog10() as u8 + 1, 0)),
+            _ => None,
+        }
+    }
+
+    /// The resolution of a date, time, timestamp or duration.
+    pub fn ticks_per_day(&self) -> Option<i128> {
+        match self {
+            Self::Temporal(DataType::Time32(unit) | DataType::Time64(unit) | DataType::Duration(unit)) => {
+                ticks_per_day(&DataType::Timestamp(*unit, None))
+            }
+            Self::Temporal(data_type) => ticks_per_day(data_type),
+            _ => None,
+        }
+        .map(i128::from)
+    }
+
+    pub fn zone(&self) -> Option<&Arc<str>> {
+        if let Self::Temporal(DataType::Timestamp(_, zone)) = self { zone.as_ref() } else { None }
+    }
+
+    /// A timestamp in microseconds, in this type's zone.
+    pub fn timestamp(&self) -> Self {
+        Self::Temporal(DataType::Timestamp(TimeUnit::Microsecond, self.zone().cloned()))
+    }
+
+    /// Whether this is a date or a timestamp.
+    pub fn is_moment(&self) -> bool {
+        matches!(self, Self::Temporal(data_type) if ticks_per_day(data_type).is_some())
+    }
+
+    pub fn is_date(&self) -> bool {
+        matches!(self, Self::Temporal(DataType::Date32 | DataType::Date64))
+    }
+
+    pub fn is_time(&self) -> bool {
+        matches!(self, Self::Temporal(DataType::Time32(_) | DataType::Time64(_)))
+    }
+
+    /// Whether this is an interval, or a duration, which becomes one for any function.
+    pub fn is_interval(&self) -> bool {
+        matches!(self, Self::Interval | Self::Temporal(DataType::Duration(_)))
+    }
+
+    pub fn is_temporal(&self) -> bool {
+        matches!(self, Self::Interval | Self::Temporal(_))
+    }
+
+    /// Whether values are grouped and ranked by a text that the host makes of each.
+    pub fn is_keyed_by_text(&self) -> bool {
+        matches!(self, Self::Opaque(_) | Self::List(_)) || self.is_decimal() && self.machine() == Type::I128
     }
 
     pub fn is_list(&self) -> bool {
@@ -97,7 +214,7 @@ impl SqlType {
 
     /// A type that tells the same values apart, but spares text its ranking.
     pub fn unranked(&self) -> Self {
-        Self::Machine(self.machine())
+        if *self == Self::Text { Self::Machine(self.machine()) } else { self.clone() }
     }
 
     /// FLOAT for FLOAT, and DOUBLE for any other number.
@@ -107,6 +224,9 @@ impl SqlType {
 
     /// The type of a sum of such values.
     pub fn summed(&self) -> Self {
+        if let Self::Decimal { scale, .. } = *self {
+            return Self::Decimal { precision: MAX_DIGITS, scale };
+        }
         match self.machine() {
             ty if ty.is_float() => DOUBLE,
             ty if ty.is_unsigned() => UBIGINT,
@@ -121,14 +241,60 @@ impl SqlType {
             (Self::Null, ty) | (ty, Self::Null) => Some(ty.clone()),
             (Self::Machine(a), Self::Machine(b)) => Some(Self::Machine(unify_machine(*a, *b))),
             (Self::List(a), Self::List(b)) => a.unify(b).map(Self::list),
-            (Self::Temporal(a), Self::Temporal(b)) => {
-                let finer = if ticks_per_day(a)? >= ticks_per_day(b)? { a } else { b };
-                let unit = if let DataType::Timestamp(unit, _) = finer { *unit } else { TimeUnit::Millisecond };
-                Some(Self::Temporal(DataType::Timestamp(unit, time_zone(a).or(time_zone(b)).cloned())))
+            (Self::Decimal { .. }, float @ Self::Machine(ty)) | (float @ Self::Machine(ty), Self::Decimal { .. })
+                if ty.is_float() =>
+            {
+                Some(float.clone())
             }
-            _ => None,
+            (Self::Decimal { .. }, _) | (_, Self::Decimal { .. }) => {
+                let (a, b) = (self.digits()?, other.digits()?);
+                Some(Self::decimal((a.0 - a.1).max(b.0 - b.1), a.1.max(b.1)))
+            }
+            _ if self.is_interval() && other.is_interval() => Some(Self::Interval),
+            _ if self.is_date() && other.is_date() => Some(DATE),
+            _ if self.is_moment() && other.is_moment() || self.is_time() && other.is_time() => {
+                let finer = if self.ticks_per_day() >= other.ticks_per_day() { self } else { other };
+                let unit = match finer {
+                    _ if finer.is_time() => return Some(finer.clone()),
+                    Self::Temporal(DataType::Timestamp(unit, _)) => *unit,
+                    _ => TimeUnit::Millisecond,
+                };
+                // A literal's zone is UTC for want of another, so a column's own comes first.
+                let zones = [self.zone(), other.zone()].into_iter().flatten();
+                Some(Self::Temporal(DataType::Timestamp(unit, zones.min_by_key(|zone| &***zone == "UTC").cloned())))
+            }
+            _ if self.unboxed().is_list() && other.unboxed().is_list() => self.unboxed().unify(&other.unboxed()),
+            _ => unify_fields(self.fields()?, other.fields()?),
         }
     }
+}
+
+/// Fields go together by position, and must have the same names unless those of one struct are unnamed.
+fn unify_fields(a: &Fields, b: &Fields) -> Option<SqlType> {
+    let (a, b) = if are_unnamed(a) { (b, a) } else { (a, b) };
+    let is_positional = are_unnamed(b);
+    let field = |(a, b): (&Arc<Field>, &Arc<Field>)| {
+        let ty = SqlType::of(a.data_type()).unify(&SqlType::of(b.data_type()))?;
+        (is_positional || a.name().eq_ignore_ascii_case(b.name())).then(|| (a.name().clone(), ty))
+    };
+    let fields: Vec<_> = a.iter().zip(b).map(field).collect::<Option<_>>()?;
+    (a.len() == b.len()).then(|| SqlType::open_structure(fields))
+}
+
+/// The name of a field that was given none, by its position from zero.
+pub fn unnamed_field(position: usize) -> String {
+    format!("element{}", position + 1)
+}
+
+pub fn are_unnamed(fields: &Fields) -> bool {
+    fields.iter().enumerate().all(|(position, field)| *field.name() == unnamed_field(position))
+}
+
+/// Whether a cast reads or makes text or a handle.
+pub fn is_cast_by_host(from: &SqlType, to: &SqlType) -> bool {
+    *from != SqlType::Null
+        && !to.is_list()
+        && [from, to].iter().any(|ty| matches!(ty, SqlType::Text | SqlType::Opaque(_)))
 }
 
 /// BIGINT stands in where no type holds both, and the cast to it is checked.
@@ -154,11 +320,8 @@ pub fn ticks_per_day(data_type: &DataType) -> Option<i64> {
     }
 }
 
-pub fn time_zone(data_type: &DataType) -> Option<&Arc<str>> {
-    match data_type {
-        DataType::Timestamp(_, zone) => zone.as_ref(),
-        _ => None,
-    }
+pub fn parse_zone(name: &str) -> Result<Tz> {
+    name.parse().map_err(|_| Error::invalid(format!("no time zone `{name}`")))
 }
 
 impl Display for SqlType {
@@ -182,10 +345,13 @@ impl Display for SqlType {
             Self::Temporal(DataType::Time32(_) | DataType::Time64(_)) => "TIME",
             Self::Temporal(DataType::Timestamp(_, None)) => "TIMESTAMP",
             Self::Temporal(DataType::Timestamp(..)) => "TIMESTAMPTZ",
-            Self::Temporal(_) | Self::Opaque(DataType::Interval(_)) => "INTERVAL",
-            Self::Opaque(DataType::Struct(_)) => "STRUCT",
-            Self::Opaque(data_type) if data_type.is_decimal() => "DECIMAL",
-            Self::Opaque(data_type) if Self::of(data_type).is_list() => return Self::of(data_type).fmt(f),
+            Self::Temporal(_) | Self::Interval => "INTERVAL",
+            Self::Decimal { precision, scale } => return write!(f, "DECIMAL({precision},{scale})"),
+            Self::Opaque(DataType::Struct(fields)) => {
+                let field = |field: &Arc<Field>| format!("{} {}", field.name(), Self::of(field.data_type()));
+                return write!(f, "STRUCT({})", fields.iter().map(field).collect::<Vec<_>>().join(", "));
+            }
+            Self::Opaque(DataType::List(_)) => return self.unboxed().fmt(f),
             Self::Opaque(data_type) => return data_type.fmt(f),
             Self::List(item) => return write!(f, "{item}[]"),
         })

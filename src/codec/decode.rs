@@ -7,7 +7,7 @@ use segfuse_ir::{Chunk, Context, Error, ErrorKind, Result};
 use segfuse_planner::Encoding;
 
 use super::lists::{item_type, list_items, with_items};
-use super::{Codec, cast, encoding, pieces, reinterpret, text};
+use super::{Codec, cast, encoding, native, pieces, text};
 
 /// Text is copied word by word, so a large chunk with text is shared out in pieces of this many rows.
 const TEXT_PIECE_ROWS: usize = 1 << 18;
@@ -44,7 +44,12 @@ impl Codec {
     }
 
     /// Nothing if the column is too large for its type's offsets.
-    fn decode_column(&self, array: &ArrayRef, data_type: &DataType, context: &Context) -> Result<Option<ArrayRef>> {
+    pub(super) fn decode_column(
+        &self,
+        array: &ArrayRef,
+        data_type: &DataType,
+        context: &Context,
+    ) -> Result<Option<ArrayRef>> {
         let Some((items, item_type)) = list_items(array).zip(item_type(data_type)) else {
             return self.decode_values(array, data_type, context);
         };
@@ -60,7 +65,7 @@ impl Codec {
         let is_encoded = *array.data_type() == encoding.machine_type().to_arrow();
         Ok(Some(match encoding {
             _ if array.data_type() == data_type => array.clone(),
-            Encoding::Native(_) if is_encoded => reinterpret(array, data_type)?,
+            Encoding::Native(_) if is_encoded => native::decode(array, data_type)?,
             Encoding::Handle if is_encoded => self.handles.values(array.as_primitive(), data_type, context)?,
             Encoding::Text if is_encoded => return text::decode(array.as_primitive(), &self.dictionary, context),
             // Narrowing the offsets is the only step that can fail.

@@ -104,6 +104,10 @@ struct Frozen {
 pub(crate) struct Dictionary {
     shared: Arc<Frozen>,
     added: Words,
+    /// The level of each added word; [`SideTable::Mapped`](segfuse_planner::SideTable::Mapped) says what that is.
+    levels: Vec<u32>,
+    /// The level of the words that come now. A word that comes again keeps the lower of its levels.
+    pub(super) level: u32,
     order: Option<Order>,
 }
 
@@ -119,16 +123,20 @@ impl Dictionary {
         }
     }
 
+    pub(super) fn level_of(&self, code: usize) -> u32 {
+        code.checked_sub(self.shared.words.len()).map_or(0, |added| self.levels[added])
+    }
+
     pub fn intern(&mut self, text: &str) -> Result<u32> {
         self.intern_hashed(text.as_bytes(), HASHER.hash_one(text.as_bytes()))
     }
 
-    /// The code of `text`. If it has none, it joins the `missed` words, which are numbered on from the last code.
+    /// The code of `text`. If it has none at this level, it joins the `missed` words, numbered on from the last code.
     pub(super) fn look_up(&self, text: &str, missed: &mut Words) -> Result<u32> {
         let (word, shared) = (text.as_bytes(), &self.shared.words);
         let hash = HASHER.hash_one(word);
-        let known =
-            self.added.find(word, hash).map(|code| shared.len() as u32 + code).or_else(|| shared.find(word, hash));
+        let added = self.added.find(word, hash).filter(|code| self.levels[*code as usize] <= self.level);
+        let known = added.map(|code| shared.len() as u32 + code).or_else(|| shared.find(word, hash));
         known.map_or_else(|| missed.find_or_push(word, hash, self.len()), Ok)
     }
 
@@ -138,9 +146,19 @@ impl Dictionary {
     }
 
     fn intern_hashed(&mut self, word: &[u8], hash: u64) -> Result<u32> {
-        self.order = None;
         let shared = &self.shared.words;
-        shared.find(word, hash).map_or_else(|| self.added.find_or_push(word, hash, shared.len()), Ok)
+        if let Some(code) = shared.find(word, hash) {
+            return Ok(code);
+        }
+        let code = self.added.find_or_push(word, hash, shared.len())?;
+        match self.levels.get_mut(code as usize - shared.len()) {
+            Some(level) => *level = self.level.min(*level),
+            None => {
+                self.levels.push(self.level);
+                self.order = None;
+            }
+        }
+        Ok(code)
     }
 
     /// The same words and codes, all shared.
@@ -171,7 +189,7 @@ impl Dictionary {
     }
 
     pub fn order(&mut self, settings: &Settings) -> &Order {
-        let Self { shared, added, order } = self;
+        let Self { shared, added, order, .. } = self;
         // Not sorted within `get_or_init`: a rayon thread that waits there may steal a query that asks the same.
         let shared_order = shared.order.get().unwrap_or_else(|| {
             let sorted = Order::new(shared.words.sorted(settings));

@@ -1,13 +1,13 @@
 //! From Arrow's types to machine types.
 
-use arrow::array::{ArrayRef, new_null_array};
+use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use rayon::prelude::*;
-use segfuse_ir::{Chunk, Context, Result, Type};
+use segfuse_ir::{Chunk, Context, Result};
 use segfuse_planner::Encoding;
 
-use super::lists::{item_type, list_items, with_items};
-use super::{Codec, cast, encoding, pieces, reinterpret, text};
+use super::lists::{list_items, with_items};
+use super::{Codec, encoding, native, pieces, text, value_type};
 
 /// Enough rows to be worth a task.
 const PIECE_ROWS: usize = 1 << 17;
@@ -39,9 +39,14 @@ impl Codec {
         Ok(self.encode_flat(std::slice::from_ref(values), Encoding::of(values.data_type()), context)?.remove(0))
     }
 
-    fn encode_flat(&mut self, arrays: &[ArrayRef], encoding: Encoding, context: &Context) -> Result<Vec<ArrayRef>> {
+    pub(super) fn encode_flat(
+        &mut self,
+        arrays: &[ArrayRef],
+        encoding: Encoding,
+        context: &Context,
+    ) -> Result<Vec<ArrayRef>> {
         match encoding {
-            Encoding::Native(ty) => arrays.par_iter().map(|array| to_native(array, ty)).collect(),
+            Encoding::Native(ty) => arrays.par_iter().map(|array| native::encode(array, ty)).collect(),
             Encoding::Text => text::encode(arrays, &mut self.dictionary, context),
             Encoding::Handle => arrays.iter().map(|array| self.handles.add(array, context)).collect(),
         }
@@ -49,13 +54,5 @@ impl Codec {
 }
 
 fn is_machine(data_type: &DataType) -> bool {
-    matches!(encoding(data_type), Encoding::Native(ty) if ty.to_arrow() == *item_type(data_type).unwrap_or(data_type))
-}
-
-fn to_native(array: &ArrayRef, ty: Type) -> Result<ArrayRef> {
-    match array.data_type() {
-        DataType::Null => Ok(new_null_array(&ty.to_arrow(), array.len())),
-        DataType::Dictionary(_, values) => to_native(&cast(array, values)?, ty),
-        _ => reinterpret(array, &ty.to_arrow()),
-    }
+    matches!(encoding(data_type), Encoding::Native(ty) if ty.to_arrow() == *value_type(data_type))
 }

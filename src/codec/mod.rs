@@ -6,10 +6,11 @@ mod dictionary;
 mod encode;
 mod handles;
 mod lists;
+mod native;
 mod tables;
 mod text;
 
-use arrow::array::{ArrayRef, make_array};
+use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Schema};
 use segfuse_ir::{Chunk, Error, Result};
 use segfuse_planner::Encoding;
@@ -17,33 +18,37 @@ use segfuse_planner::Encoding;
 use self::dictionary::Dictionary;
 use self::handles::Handles;
 pub(crate) use self::lists::{list_items, list_span};
+use self::tables::Tables;
 
 /// What one query's codes and handles stand for.
 #[derive(Default)]
 pub(crate) struct Codec {
     pub dictionary: Dictionary,
     pub handles: Handles,
+    pub tables: Tables,
 }
 
 impl Codec {
     /// As much as a kept table of `schema` needs, ready for later queries to share.
-    pub fn freeze(self, schema: &Schema) -> Self {
-        let uses = |wanted| schema.fields().iter().any(|field| encoding(field.data_type()) == wanted);
+    pub fn freeze(mut self, schema: &Schema) -> Self {
+        let types = || schema.fields().iter().map(|field| value_type(field.data_type()));
+        self.handles.retain(|data_type| types().any(|used| used == data_type));
+        let has_text = types().any(|data_type| Encoding::of(data_type) == Encoding::Text);
         Self {
-            dictionary: if uses(Encoding::Text) { self.dictionary.freeze() } else { Dictionary::default() },
-            handles: if uses(Encoding::Handle) { self.handles } else { Handles::default() },
+            dictionary: if has_text { self.dictionary.freeze() } else { Dictionary::default() },
+            handles: self.handles,
+            tables: Tables::default(),
         }
     }
 }
 
 /// The encoding of a column's values, or of its lists' items.
 pub(crate) fn encoding(data_type: &DataType) -> Encoding {
-    Encoding::of(lists::item_type(data_type).unwrap_or(data_type))
+    Encoding::of(value_type(data_type))
 }
 
-/// The same bytes as another type of the same width.
-fn reinterpret(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    array.to_data().into_builder().data_type(data_type.clone()).build().map(make_array).map_err(Error::internal)
+fn value_type(data_type: &DataType) -> &DataType {
+    lists::item_type(data_type).unwrap_or(data_type)
 }
 
 fn cast(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {

@@ -1,39 +1,204 @@
 //! The side tables that the host makes for a stage.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use segfuse_ir::{Chunk, Context, Result};
-use segfuse_planner::SideTable;
+use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, Int64Array, UInt32Array, new_empty_array};
+use arrow::compute::{concat, take};
+use arrow::datatypes::DataType;
+use arrow::row::{RowConverter, SortField};
+use rayon::prelude::*;
+use segfuse_ir::{Chunk, Context, Error, ErrorKind, Result};
+use segfuse_planner::{Encoding, Formula, SideTable};
 
-use super::Codec;
+use super::{Codec, pieces};
 use crate::settings::Settings;
+
+/// Enough rows for their repeats to show, and few enough for their text to stay in cache.
+const PIECE_ROWS: usize = 1 << 15;
+
+/// What has been worked out for earlier stages and batches.
+#[derive(Default)]
+pub(crate) struct Tables {
+    derived: Vec<(SideTable, Derived)>,
+    /// The code of each rank, as it was for each step that read ranks.
+    codes_at: HashMap<usize, ArrayRef>,
+}
+
+/// A table that grows with the codes or handles that it is made of.
+#[derive(Default)]
+struct Derived {
+    /// Its entries, in the order in which they were worked out.
+    parts: Vec<ArrayRef>,
+    /// For each code, which of those is its entry.
+    positions: Vec<Option<u32>>,
+    whole: Option<ArrayRef>,
+}
 
 impl Codec {
     /// The machine values of each table of the stage at `step`; none for [`SideTable::Column`]. `rows_of` gives an
     /// earlier step's result.
     pub fn side_tables(
         &mut self,
-        _step: usize,
+        step: usize,
         tables: &[SideTable],
-        _rows_of: &mut dyn FnMut(usize) -> Result<Vec<Chunk>>,
+        rows_of: &mut dyn FnMut(usize) -> Result<Vec<Chunk>>,
         settings: &Settings,
         context: &Context,
     ) -> Result<Vec<Option<ArrayRef>>> {
+        // Tables that bring in values come before those of all values there are, and ranks last of all.
+        let turn = |index: &usize| match tables[*index] {
+            SideTable::Constants(_) | SideTable::Computed { .. } => 0,
+            SideTable::TextRanks | SideTable::TextCodes => 2,
+            _ => 1,
+        };
+        let mut in_turn: Vec<_> = (0..tables.len()).collect();
+        in_turn.sort_by_key(turn);
         let mut arrays = vec![None; tables.len()];
-        for (table, array) in tables.iter().zip(&mut arrays) {
-            if let SideTable::Constants(values) = table {
-                *array = Some(self.encode_values(values, context)?);
-            }
-        }
-        // Ranks come last, since the other tables may add text.
-        for (table, array) in tables.iter().zip(&mut arrays) {
-            match table {
-                SideTable::TextRanks => *array = Some(Arc::new(self.dictionary.order(settings).ranks.clone())),
-                SideTable::TextCodes => *array = Some(Arc::new(self.dictionary.order(settings).codes.clone())),
-                _ => {}
-            }
+        for index in in_turn {
+            arrays[index] = Some(match &tables[index] {
+                SideTable::Column { .. } => continue,
+                SideTable::Constants(values) => self.encode_values(values, context)?,
+                SideTable::Computed { step, formula } => {
+                    let chunks = rows_of(*step)?;
+                    settings.parallel(|| self.computed(formula, &chunks, context))?
+                }
+                SideTable::TextRanks => {
+                    let order = self.dictionary.order(settings);
+                    self.tables.codes_at.insert(step, Arc::new(order.codes.clone()));
+                    Arc::new(order.ranks.clone())
+                }
+                SideTable::TextCodes => Arc::new(self.dictionary.order(settings).codes.clone()),
+                SideTable::EarlierTextCodes { step } => {
+                    self.tables.codes_at.get(step).cloned().unwrap_or_else(|| new_empty_array(&DataType::UInt32))
+                }
+                SideTable::ListStarts(data_type) => self.list_starts(data_type, context)?,
+                table @ (SideTable::Mapped { .. } | SideTable::ListItems(_)) => {
+                    settings.parallel(|| self.derived(table, context))?
+                }
+            });
         }
         Ok(arrays)
     }
+
+    fn list_starts(&self, data_type: &DataType, context: &Context) -> Result<ArrayRef> {
+        let arrays = self.handles.arrays(data_type);
+        let mut starts = context.allocate(arrays.iter().map(|lists| lists.len()).sum::<usize>() + 1)?;
+        starts.push(0);
+        for lists in arrays {
+            let first = starts[starts.len() - 1];
+            starts.extend(lists.as_list::<i32>().offsets()[1..].iter().map(|end| first + i64::from(*end)));
+        }
+        Ok(Arc::new(Int64Array::from(starts)))
+    }
+
+    fn derived(&mut self, table: &SideTable, context: &Context) -> Result<ArrayRef> {
+        let known = self.tables.derived.iter().position(|(other, _)| other == table);
+        let mut derived = known.map(|index| self.tables.derived.swap_remove(index).1).unwrap_or_default();
+        let done = derived.parts.len();
+        let (ty, parts) = match table {
+            SideTable::Mapped { formula, level } if formula.inputs() == [DataType::Utf8] => {
+                (formula.result(), self.mapped_words(formula, *level as u32, &mut derived, context)?)
+            }
+            SideTable::Mapped { formula, .. } => {
+                let arrays = self.handles.arrays(&formula.inputs()[0])[done..].par_iter();
+                let results: Vec<_> =
+                    arrays.map(|it| formula.evaluate(std::slice::from_ref(it))).collect::<Result<_>>()?;
+                (formula.result(), self.encode_flat(&results, Encoding::of(&formula.result()), context)?)
+            }
+            SideTable::ListItems(data_type @ DataType::List(item)) => {
+                let arrays = self.handles.arrays(data_type)[done..].iter();
+                let items: Vec<_> = arrays.map(|lists| lists.as_list::<i32>().values().clone()).collect();
+                (item.data_type().clone(), self.encode_flat(&items, Encoding::of(item.data_type()), context)?)
+            }
+            _ => return Err(Error::internal("a side table is not derived")),
+        };
+        let unchanged = derived.whole.take().filter(|_| parts.is_empty());
+        derived.parts.extend(parts);
+        let whole = match unchanged {
+            Some(whole) => whole,
+            None if derived.positions.is_empty() => joined(&derived.parts, &ty)?,
+            None => {
+                let positions: UInt32Array = derived.positions.iter().collect();
+                take(&joined(&derived.parts, &ty)?, &positions, None).map_err(Error::internal)?
+            }
+        };
+        self.tables.derived.push((table.clone(), Derived { whole: Some(whole.clone()), ..derived }));
+        Ok(whole)
+    }
+
+    /// The results for the words below `level` that have none yet.
+    fn mapped_words(
+        &mut self,
+        formula: &Formula,
+        level: u32,
+        derived: &mut Derived,
+        context: &Context,
+    ) -> Result<Vec<ArrayRef>> {
+        let done: usize = derived.parts.iter().map(|part| part.len()).sum();
+        let mut codes = vec![];
+        derived.positions.resize(self.dictionary.len(), None);
+        for (code, position) in derived.positions.iter_mut().enumerate() {
+            if position.is_none() && self.dictionary.level_of(code) < level {
+                *position = Some((done + codes.len()) as u32);
+                codes.push(code as u32);
+            }
+        }
+        let words = Chunk { rows: codes.len(), columns: vec![Arc::new(UInt32Array::from(codes))] };
+        let words: Vec<_> = pieces(&words, PIECE_ROWS).collect();
+        let results: Vec<_> =
+            words.par_iter().map(|piece| self.evaluate(formula, &piece.columns, context)).collect::<Result<_>>()?;
+        self.dictionary.level = level;
+        let encoded = self.encode_flat(&results, Encoding::of(&formula.result()), context);
+        self.dictionary.level = 0;
+        encoded
+    }
+
+    fn computed(&mut self, formula: &Formula, chunks: &[Chunk], context: &Context) -> Result<ArrayRef> {
+        let (ty, mut parts) = (formula.result(), vec![]);
+        let chunks: Vec<_> = chunks.iter().flat_map(|chunk| pieces(chunk, PIECE_ROWS)).collect();
+        for round in chunks.chunks(4 * rayon::current_num_threads()) {
+            let results = round.par_iter().map(|Chunk { columns, .. }| {
+                if ty != DataType::Utf8 || columns.iter().any(|column| column.data_type().is_nested()) {
+                    return self.evaluate(formula, columns, context);
+                }
+                let (distinct, keys) = distinct_rows(columns).map_err(Error::internal)?;
+                Ok(Arc::new(DictionaryArray::new(keys, self.evaluate(formula, &distinct, context)?)) as ArrayRef)
+            });
+            let results: Vec<_> = results.collect::<Result<_>>()?;
+            parts.extend(self.encode_flat(&results, Encoding::of(&ty), context)?);
+        }
+        joined(&parts, &ty)
+    }
+
+    /// The formula of columns of machine values.
+    fn evaluate(&self, formula: &Formula, columns: &[ArrayRef], context: &Context) -> Result<ArrayRef> {
+        context.proceed()?;
+        let too_large = || Error::new(ErrorKind::Limit, "one run of rows holds more than 2^31 elements or bytes");
+        let inputs = columns.iter().zip(formula.inputs());
+        let inputs = inputs.map(|(column, ty)| self.decode_column(column, ty, context)?.ok_or_else(too_large));
+        formula.evaluate(&inputs.collect::<Result<Vec<_>>>()?)
+    }
+}
+
+/// Machine values that stand for a `data_type`, as one array.
+fn joined(parts: &[ArrayRef], data_type: &DataType) -> Result<ArrayRef> {
+    if parts.is_empty() {
+        return Ok(new_empty_array(&Encoding::of(data_type).machine_type().to_arrow()));
+    }
+    concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>()).map_err(Error::internal)
+}
+
+/// One of each row, and which of those each row is.
+fn distinct_rows(columns: &[ArrayRef]) -> arrow::error::Result<(Vec<ArrayRef>, UInt32Array)> {
+    let converter = RowConverter::new(columns.iter().map(|it| SortField::new(it.data_type().clone())).collect())?;
+    let rows = converter.convert_columns(columns)?;
+    let (mut numbers, mut distinct) = (hashbrown::HashMap::new(), vec![]);
+    let keys = UInt32Array::from_iter_values(rows.iter().map(|row| {
+        *numbers.entry(row).or_insert_with(|| {
+            distinct.push(row);
+            distinct.len() as u32 - 1
+        })
+    }));
+    Ok((converter.convert_rows(distinct)?, keys))
 }

@@ -6,6 +6,7 @@ use super::Expr;
 use crate::Result;
 
 /// Starts a choice: `when(a).then(x).when(b).then(y).otherwise(z)`. An arm that is not taken raises no error.
+#[track_caller]
 pub fn when(condition: Expr) -> When {
     When { arms: vec![], condition }
 }
@@ -27,6 +28,7 @@ pub struct Case {
 
 impl When {
     /// The value if the condition is the first that holds.
+    #[track_caller]
     pub fn then(mut self, value: impl Into<Expr>) -> Case {
         self.arms.push((self.condition, value.into()));
         Case { arms: self.arms }
@@ -35,11 +37,13 @@ impl When {
 
 impl Case {
     /// Adds a condition.
+    #[track_caller]
     pub fn when(self, condition: Expr) -> When {
         When { arms: self.arms, condition }
     }
 
     /// Ends with the value if no condition holds, which may be [`null`](crate::null).
+    #[track_caller]
     pub fn otherwise(self, value: impl Into<Expr>) -> Expr {
         Expr::compose(|operands| {
             let otherwise = Some(operands.take(value.into())?);

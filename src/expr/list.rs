@@ -12,6 +12,7 @@ use super::{Expr, call, col, methods, name};
 pub struct ListExpr(Expr);
 
 /// A list of these elements.
+#[track_caller]
 pub fn list(elements: impl IntoIterator<Item = impl Into<Expr>>) -> Expr {
     call("list_value", elements.into_iter().map(Into::into))
 }
@@ -66,36 +67,43 @@ impl ListExpr {
     }
 
     /// The elements for which `predicate` is true.
+    #[track_caller]
     pub fn filter(self, predicate: impl FnOnce(Expr) -> Expr) -> Expr {
         call("list_filter", [self.0, lambda(|[element]| predicate(element))])
     }
 
     /// The elements for which `predicate` of the element and its position is true.
+    #[track_caller]
     pub fn filter_indexed(self, predicate: impl FnOnce(Expr, Expr) -> Expr) -> Expr {
         call("list_filter", [self.0, lambda(|[element, position]| predicate(element, position))])
     }
 
     /// `function` of each element.
+    #[track_caller]
     pub fn transform(self, function: impl FnOnce(Expr) -> Expr) -> Expr {
         call("list_transform", [self.0, lambda(|[element]| function(element))])
     }
 
     /// `function` of each element and its position.
+    #[track_caller]
     pub fn transform_indexed(self, function: impl FnOnce(Expr, Expr) -> Expr) -> Expr {
         call("list_transform", [self.0, lambda(|[element, position]| function(element, position))])
     }
 
     /// The elements' positions, from one. Unnested beside the list, they are SQL's `WITH ORDINALITY`.
+    #[track_caller]
     pub fn positions(self) -> Expr {
         self.transform_indexed(|_, position| position)
     }
 
     /// Starts from the first element, and takes in each further one with `step(result so far, element)`.
+    #[track_caller]
     pub fn reduce(self, step: impl FnOnce(Expr, Expr) -> Expr) -> Expr {
         call("list_reduce", [self.0, lambda(|[result, element]| step(result, element))])
     }
 
     /// Starts from `initial`, and takes in each element with `step(result so far, element)`.
+    #[track_caller]
     pub fn fold(self, initial: impl Into<Expr>, step: impl FnOnce(Expr, Expr) -> Expr) -> Expr {
         call("list_reduce", [self.0, lambda(|[result, element]| step(result, element)), initial.into()])
     }

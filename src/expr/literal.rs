@@ -8,16 +8,19 @@ use super::Expr;
 use crate::Error;
 
 /// A constant. As in SQL, a number takes the type of what it meets, so `0.1` beside a FLOAT column is a FLOAT.
+#[track_caller]
 pub fn lit(value: impl Into<Expr>) -> Expr {
     value.into()
 }
 
 /// SQL's NULL.
+#[track_caller]
 pub fn null() -> Expr {
     constant(Literal::Null)
 }
 
 /// A constant that [`Frame::bind`](crate::Frame::bind) gives later. As SQL's `$1`, the first has the number 1.
+#[track_caller]
 pub fn param(number: usize) -> Expr {
     let number = number.try_into().map_err(|_| Error::invalid("parameters are numbered from 1"));
     Expr::compose(|_| Ok(ExprKind::Parameter { number: number?, value: None }))

@@ -46,7 +46,14 @@ impl Expr {
         round(digits) = "round";
     }
 
+    /// The field of this struct that has that name, in any case.
+    #[track_caller]
+    pub fn field(self, name: &str) -> Expr {
+        call("struct_extract", [self, name.into()])
+    }
+
     /// `self IN (candidates)`
+    #[track_caller]
     pub fn is_in(self, candidates: impl IntoIterator<Item = impl Into<Expr>>) -> Expr {
         call("in", [self].into_iter().chain(candidates.into_iter().map(Into::into)))
     }
@@ -57,6 +64,7 @@ macro_rules! arithmetic {
         impl<T: Into<Expr>> ops::$operator<T> for Expr {
             type Output = Expr;
 
+            #[track_caller]
             fn $method(self, other: T) -> Expr {
                 call($symbol, [self, other.into()])
             }
@@ -75,6 +83,7 @@ arithmetic! {
 impl ops::Neg for Expr {
     type Output = Expr;
 
+    #[track_caller]
     fn neg(self) -> Expr {
         call("-", [self])
     }
@@ -83,6 +92,7 @@ impl ops::Neg for Expr {
 impl ops::Not for Expr {
     type Output = Expr;
 
+    #[track_caller]
     fn not(self) -> Expr {
         call("not", [self])
     }

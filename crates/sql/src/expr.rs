@@ -8,6 +8,7 @@ use segfuse_planner::query::{Call, Expr, ExprKind, Literal, Name};
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
 use crate::dialect::COMPREHENSION;
+use crate::forms::field;
 use crate::translator::Translator;
 
 pub(crate) fn node(kind: ExprKind, place: Place) -> Expr {
@@ -27,7 +28,7 @@ pub(crate) fn literal(literal: Literal, place: &Place) -> Expr {
     node(ExprKind::Literal(literal), place.clone())
 }
 
-fn negate_if(negated: bool, condition: Expr) -> Expr {
+pub(crate) fn negate_if(negated: bool, condition: Expr) -> Expr {
     if negated { call("not", vec![condition.clone()], condition.place) } else { condition }
 }
 
@@ -98,17 +99,20 @@ impl Translator<'_> {
                 Ok(node(ExprKind::Subquery(self.query(query)?), place))
             }
             Exists { subquery, negated } => Ok(negate_if(*negated, self.exists(subquery)?)),
-            other => self.refuse(unsupported_syntax(other)),
+            other => self.special_form(other)?.map_or_else(|| self.refuse(unsupported_syntax(other)), Ok),
         }
     }
 
-    pub(crate) fn column(&mut self, mut parts: Vec<Name>) -> Result<Expr> {
-        match (parts.pop(), parts.pop()) {
-            (Some(name), table) if parts.is_empty() => {
-                Ok(node(ExprKind::Column { table, name: name.clone() }, name.place))
-            }
-            _ => Err(self.unsupported("a name of more than two parts")),
-        }
+    /// A dotted name. The binder tells whether its first part is a table or a struct.
+    pub(crate) fn column(&mut self, parts: Vec<Name>) -> Result<Expr> {
+        let mut parts = parts.into_iter();
+        let first = parts.next().ok_or_else(|| self.unsupported("an empty name"))?;
+        let (table, name) = match parts.next() {
+            Some(name) => (Some(first), name),
+            None => (None, first),
+        };
+        let column = node(ExprKind::Column { table, name: name.clone() }, name.place);
+        self.descend(parts.len(), |_| Ok(parts.fold(column, field)))
     }
 
     fn cast(&mut self, expr: Expr, to: &ast::DataType, kind: ast::CastKind) -> Result<Expr> {
@@ -148,12 +152,24 @@ impl Translator<'_> {
             // sqlparser takes `^` for XOR, as other dialects do.
             Plus | Minus | Multiply | Divide | DuckIntegerDivide | Modulo | BitwiseXor | StringConcat | Eq | NotEq
             | Lt | LtEq | Gt | GtEq | And | Or => self.infix(&symbol.to_lowercase(), left, &[&symbol, "=="], &[right]),
+            PGRegexMatch | PGRegexNotMatch => {
+                Ok(negate_if(*op == PGRegexNotMatch, self.infix("regexp_matches", left, &[&symbol], &[right])?))
+            }
+            PGLikeMatch | PGNotLikeMatch => {
+                Ok(negate_if(*op == PGNotLikeMatch, self.infix("like", left, &[&symbol], &[right])?))
+            }
             _ => self.expr(left).and_then(|_| self.refuse(&format!("the operator {symbol}"))),
         }
     }
 
     /// A call of `name` on `left` and the `rest`, placed at the one of `spellings` that follows `left`.
-    fn infix(&mut self, name: &str, left: &ast::Expr, spellings: &[&str], rest: &[&ast::Expr]) -> Result<Expr> {
+    pub(crate) fn infix(
+        &mut self,
+        name: &str,
+        left: &ast::Expr,
+        spellings: &[&str],
+        rest: &[&ast::Expr],
+    ) -> Result<Expr> {
         let left = self.expr(left);
         let place = self.seek(spellings);
         let arguments = [left].into_iter().chain(rest.iter().map(|operand| self.expr(operand)));
@@ -206,24 +222,15 @@ impl Translator<'_> {
 fn unsupported_syntax(expr: &ast::Expr) -> &'static str {
     use ast::Expr::*;
     match expr {
-        Like { .. } => "LIKE",
-        ILike { .. } => "ILIKE",
-        SimilarTo { .. } => "SIMILAR TO",
+        Like { .. } | ILike { .. } => "LIKE ANY",
+        SimilarTo { .. } => "SIMILAR TO with ESCAPE",
         AnyOp { .. } => "a comparison with ANY or SOME",
         AllOp { .. } => "a comparison with ALL",
-        AtTimeZone { .. } => "AT TIME ZONE",
-        Extract { .. } => "EXTRACT",
-        Interval(_) => "INTERVAL",
-        Position { .. } => "POSITION",
-        Substring { .. } => "SUBSTRING or SUBSTR",
-        Trim { .. } => "TRIM",
         Overlay { .. } => "OVERLAY",
         Collate { .. } => "COLLATE",
         GroupingSets(_) => "GROUPING SETS",
         Cube(_) => "CUBE",
         Rollup(_) => "ROLLUP",
-        Tuple(_) => "a row of several values in ( )",
-        Struct { .. } | Dictionary(_) | Named { .. } => "a struct in { }",
         Map(_) => "MAP",
         IsJson { .. } => "IS JSON",
         IsNormalized { .. } => "IS NORMALIZED",

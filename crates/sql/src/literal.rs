@@ -1,9 +1,9 @@
 //! Literals and the names of types.
 
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
 use segfuse_ir::{Error, Result};
 use segfuse_planner::query::{Expr, ExprKind, Literal};
-use sqlparser::ast::{self, Value};
+use sqlparser::ast::{self, ExactNumberInfo, Value};
 
 use crate::expr::{literal, node};
 use crate::tokens::syntax_error;
@@ -56,6 +56,16 @@ impl Translator<'_> {
                 return Ok(DataType::new_list(self.descend(1, |this| this.data_type(item))?, true));
             }
             ast::DataType::Array(_) => return self.refuse("a type with a size in [ ]"),
+            ast::DataType::Decimal(digits) | ast::DataType::Numeric(digits) | ast::DataType::Dec(digits) => {
+                return self.decimal_type(digits);
+            }
+            ast::DataType::Struct(fields, _) if !fields.is_empty() => {
+                let fields = fields.iter().map(|field| {
+                    let name = field.field_name.as_ref().ok_or_else(|| self.unsupported("a field with no name"))?;
+                    Ok(Field::new(&name.value, self.descend(1, |this| this.data_type(&field.field_type))?, true))
+                });
+                return fields.collect::<Result<_>>().map(DataType::Struct);
+            }
             // DuckDB gives the length no meaning.
             ast::DataType::Varchar(_) => "VARCHAR".into(),
             _ => data_type.to_string().to_uppercase(),
@@ -69,9 +79,22 @@ impl Translator<'_> {
         let error = Error::unsupported(format!("the type {name}")).at(&place);
         Err(if matches!(data_type, ast::DataType::Custom(..)) { error.suggesting(&name, known) } else { error })
     }
+
+    fn decimal_type(&mut self, digits: &ExactNumberInfo) -> Result<DataType> {
+        let (precision, scale) = match *digits {
+            ExactNumberInfo::None => (18, 3),
+            ExactNumberInfo::Precision(precision) => (precision, 0),
+            ExactNumberInfo::PrecisionAndScale(precision, scale) => (precision, scale),
+        };
+        if !(1..=DECIMAL_DIGITS as u64).contains(&precision) || !(0..=precision as i64).contains(&scale) {
+            let message = format!("a DECIMAL has 1 to {DECIMAL_DIGITS} digits, and no more places than digits");
+            return Err(Error::invalid(message).at(&self.seek(&["DECIMAL", "NUMERIC", "DEC"])));
+        }
+        Ok(DataType::Decimal128(precision as u8, scale as i8))
+    }
 }
 
-fn types() -> [(&'static [&'static str], DataType); 19] {
+fn types() -> [(&'static [&'static str], DataType); 20] {
     use DataType::*;
     [
         (&["BOOLEAN", "BOOL", "LOGICAL"], Boolean),
@@ -86,6 +109,7 @@ fn types() -> [(&'static [&'static str], DataType); 19] {
         (&["FLOAT", "REAL", "FLOAT4"], Float32),
         (&["DOUBLE", "DOUBLE PRECISION", "FLOAT8"], Float64),
         (&["VARCHAR", "TEXT", "STRING", "CHAR"], Utf8),
+        (&["INTERVAL"], Interval(IntervalUnit::MonthDayNano)),
         (&["DATE"], Date32),
         (&["TIME"], Time64(TimeUnit::Microsecond)),
         (&["TIMESTAMP", "DATETIME", "TIMESTAMP WITHOUT TIME ZONE"], Timestamp(TimeUnit::Microsecond, None)),

@@ -97,6 +97,7 @@ fn is_plain_name(keyword: Keyword, previous: Option<&Lexeme>, next: Option<&Toke
         MINUS | OPERATOR | OUTPUT | PREWHERE | PRIOR | REGEXP | RLIKE | SAFE_CAST | SETTINGS | SORT | START => true,
         TOP | VIEW | XOR => true,
         CUBE | ROLLUP | VALUES => next != Some(&Token::LParen),
+        INTERVAL if previous.is_some_and(|cast| cast.token == Token::DoubleColon) => false,
         INTERVAL => !matches!(next, Some(Token::LParen | Token::Number(..) | Token::SingleQuotedString(_))),
         EXCLUDE => previous.is_none_or(|star| star.token != Token::Mul),
         _ => false,

@@ -4,7 +4,7 @@ use segfuse_ir::{Error, Place, Result};
 
 use super::{Arguments, Binder};
 use crate::expr::{Aggregate, Direction, ExprId, Kind, Named, Over};
-use crate::functions::{self, Aggregation, Definition, Function, Method};
+use crate::functions::{self, Aggregation, Bind, Definition, Expand, Function, Method};
 use crate::query::{Call, Expr, ExprKind, Literal, SortKey};
 
 /// What an aggregate's call says beside its arguments.
@@ -36,7 +36,6 @@ impl Binder<'_> {
             ExprKind::Lambda { .. } if function.parameters.contains(&"lambda") => {
                 Ok(self.plan.exprs.literal(&Literal::Null, place))
             }
-            ExprKind::Call(inner) if name == "flatten" => self.call(inner, &argument.place),
             _ => self.expr(argument),
         });
         let values = values.collect::<Result<_>>()?;
@@ -122,13 +121,15 @@ impl Arguments<'_, '_> {
         match &function.definition {
             Definition::Aggregate(aggregation) => self.aggregate(aggregation, Modifiers::default()),
             Definition::Macro(expand) => self.check_count().and_then(|()| expand(&mut self)),
-            Definition::Scalar { bind, expand } => {
-                self.check_count()?;
-                let ty = bind(&mut self)?;
-                let kind = Kind::Call(Named { name: function.name(), definition: *expand });
-                Ok(self.binder.plan.exprs.add(kind, self.values, ty, self.place))
-            }
+            Definition::Scalar { bind, expand } => self.scalar(*bind, *expand),
+            Definition::Host { bind, .. } => self.scalar(*bind, |c| c.hosted()),
         }
+    }
+
+    fn scalar(mut self, bind: Bind, expand: Expand) -> Result<ExprId> {
+        self.check_count()?;
+        let ty = bind(&mut self)?;
+        Ok(self.delegated.unwrap_or_else(|| self.expanded(ty, self.expansion.unwrap_or(expand))))
     }
 
     fn aggregate(mut self, aggregation: &'static Aggregation, modifiers: Modifiers) -> Result<ExprId> {
@@ -138,27 +139,30 @@ impl Arguments<'_, '_> {
             return Err(self.misuse(format!("`{}` needs an argument here", self.name)));
         }
         let inputs = aggregation.inputs.min(self.values.len());
+        let exprs = &mut self.binder.plan.exprs;
+        let own_key = self.values.first().and_then(|input| exprs.comparable(*input, "", self.place).ok());
+        let takes_lists = self.over != Over::Lists && (0..inputs).any(|index| self.ty(index).is_list());
         if self.over == Over::Lists {
             (0..inputs).try_for_each(|index| self.list(index).map(drop))?;
-        } else if !matches!(aggregation.method, Method::Count)
-            && let Some(list) = (0..inputs).map(|index| self.ty(index)).find(|ty| ty.is_list())
-        {
-            return Err(Error::unsupported(format_args!("`{}` over {list}", self.name))
-                .with_help(format!("`list_{}` aggregates the elements of each list", self.function.name())));
+        } else if distinct || !matches!(aggregation.method, Method::Count) {
+            self.values[..inputs].iter_mut().for_each(|input| *input = self.binder.plan.exprs.boxed(*input));
         }
         if distinct {
             self.comparable(0)?;
             if inputs > 1 && matches!(aggregation.method, Method::Ordered { .. }) {
                 return Err(Error::unsupported(format_args!("DISTINCT in `{}`", self.name)));
             }
-            if order.iter().any(|(key, _)| *key != self.values[0]) {
+            if order.iter().any(|(key, _)| Some(*key) != own_key) {
                 return Err(Error::invalid("with DISTINCT, an aggregate can be ordered only by its argument"));
             }
         }
-        let ty = (aggregation.bind)(&mut self)?;
+        let ty = (aggregation.bind)(&mut self).map_err(|error| match takes_lists {
+            true => error.with_help(format!("`list_{}` aggregates the elements of each list", self.function.name())),
+            false => error,
+        })?;
         let aggregation = self.variant.unwrap_or(aggregation);
         let from_top = self.function.parameters.contains(&"q")
-            && order.first().is_some_and(|(key, direction)| *key == self.values[0] && direction.descending);
+            && order.first().is_some_and(|(key, direction)| Some(*key) == own_key && direction.descending);
         let is_ordered = matches!(aggregation.method, Method::Ordered { .. });
         order.retain(|_| is_ordered);
         let (keys, directions): (Vec<_>, _) = order.into_iter().unzip();

@@ -4,7 +4,7 @@ use segfuse_ir::{Error, ErrorKind, Place, Result, Scalar, Type};
 
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::query::Literal;
-use crate::types::{BOOLEAN, DOUBLE, SqlType, ticks_per_day, time_zone};
+use crate::types::{BOOLEAN, DOUBLE, SqlType};
 
 /// What becomes of a value that cannot be converted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,24 +54,33 @@ impl Exprs {
             _ => 0,
         };
         let mut in_turn = (0..3).flat_map(|turn| ids.iter().filter(move |id| flexibility(id) == turn));
-        in_turn.try_fold(start, |common, id| {
+        let common = in_turn.try_fold(start, |common, id| {
             let goes_along = match (&self[*id].kind, &common) {
                 (Kind::Literal(Literal::Integer(value)), SqlType::Machine(ty)) => {
                     common.is_number() && fits(*value, *ty)
                 }
                 (Kind::Literal(Literal::Decimal { .. }), SqlType::Machine(ty)) => ty.is_float(),
-                (Kind::Literal(Literal::Text(_)), SqlType::Machine(_) | SqlType::Temporal(_)) => true,
+                (Kind::Literal(Literal::Text(_)), _) => is_castable(&SqlType::Text, &common),
                 _ => false,
             };
-            let ty = &self[*id].ty;
+            let ty = &if common.is_decimal() { self.exact_type(*id) } else { self.open_type(*id) };
             if goes_along { Some(common.clone()) } else { common.unify(ty) }.ok_or_else(|| {
-                let opaque = [&common, ty].into_iter().any(|ty| matches!(ty.item(), SqlType::Opaque(_)));
+                let opaque = [&common, ty].into_iter().all(|ty| matches!(ty.item(), SqlType::Opaque(_)));
                 match opaque {
                     true => Error::unsupported(format_args!("mixing {common} and {ty}")).at(place),
                     false => Error::invalid(format!("cannot mix {common} and {ty}")).at(place),
                 }
             })
-        })
+        })?;
+        Ok(if common.fields().is_some() { SqlType::of(&common.to_arrow()) } else { common })
+    }
+
+    fn open_type(&self, id: ExprId) -> SqlType {
+        let Some(("struct_pack", parts)) = self.call(id) else { return self[id].ty.clone() };
+        SqlType::open_structure(parts.chunks(2).map(|pair| {
+            let ty = if self.is_null(pair[1]) { SqlType::Null } else { self[pair[1]].ty.clone() };
+            (self.text(pair[0]).unwrap_or_default().into(), ty)
+        }))
     }
 
     /// Casts `ids` to their common type.
@@ -93,38 +102,39 @@ impl Exprs {
 
     pub fn condition(&mut self, id: ExprId, place: &Place) -> Result<ExprId> {
         match &self[id].ty {
-            SqlType::Null | SqlType::Machine(_) => self.cast(id, &BOOLEAN, place),
+            SqlType::Null | SqlType::Machine(_) | SqlType::Decimal { .. } => self.cast(id, &BOOLEAN, place),
             ty => Err(Error::invalid(format!("a condition must be BOOLEAN, not {ty}")).at(place)),
         }
     }
 
-    pub fn comparable(&self, id: ExprId, action: &str, place: &Place) -> Result<ExprId> {
-        match &self[id].ty {
-            ty @ (SqlType::List(_) | SqlType::Opaque(_)) => {
-                Err(Error::unsupported(format_args!("{action} {ty}")).at(place))
-            }
-            _ => Ok(id),
+    /// `id` as a flat value, even if it is a list.
+    pub fn boxed(&mut self, id: ExprId) -> ExprId {
+        self.reboxed(id, self[id].ty.clone().boxed())
+    }
+
+    /// `id` as a list, if it is a boxed one.
+    pub fn unboxed(&mut self, id: ExprId) -> ExprId {
+        self.reboxed(id, self[id].ty.unboxed())
+    }
+
+    fn reboxed(&mut self, id: ExprId, ty: SqlType) -> ExprId {
+        let (node, place) = (&self[id], self[id].place.clone());
+        match (&node.kind, &node.arguments[..]) {
+            _ if node.ty == ty => id,
+            (Kind::Cast { .. }, &[inner]) if self[inner].ty == ty => inner,
+            (Kind::Literal(Literal::Null), _) => self.add(Kind::Literal(Literal::Null), vec![], ty, &place),
+            _ => self.add(Kind::Cast { lenient: false }, vec![id], ty, &place),
         }
     }
 
-    /// What stands for `id` as a key of groups or partitions.
-    pub fn as_key(&mut self, id: ExprId, place: &Place) -> Result<ExprId> {
-        self.comparable(id, "grouping by", place)
-    }
-
-    /// The value of type `ty` that a key stands for.
-    pub fn restored(&mut self, key: ExprId, _ty: &SqlType) -> ExprId {
-        key
-    }
-
-    /// What stands for `id` as a key of a join.
-    pub fn join_key(&mut self, id: ExprId, place: &Place) -> Result<ExprId> {
-        self.comparable(id, "joining by", place)
-    }
-
-    /// `id` as a flat value, even if it is a list.
-    pub fn boxed(&mut self, id: ExprId) -> ExprId {
-        id
+    /// What a cast says of a value that it cannot convert.
+    pub fn cast_failure(&self, cast: ExprId) -> String {
+        let (value, to) = (self[cast].arguments[0], self[cast].ty.item());
+        match self[value].ty.item() {
+            _ if self.text(value).is_some() => format!("cannot cast {} to {to}", self.brief(value)),
+            from @ SqlType::Text => format!("cannot cast {from} to {to}: a value of {} spells none", self.brief(value)),
+            from => format!("cannot cast {from} to {to}: a value is out of range"),
+        }
     }
 
     pub fn cast(&mut self, id: ExprId, to: &SqlType, place: &Place) -> Result<ExprId> {
@@ -138,37 +148,80 @@ impl Exprs {
             return Ok(self.settled(id));
         }
         let null = |exprs: &mut Self| Ok(exprs.add(Kind::Literal(Literal::Null), vec![], to.clone(), place));
-        if let (Some(("list_value", items)), SqlType::List(item)) = (self.call(id), to) {
-            let items = items.to_vec();
-            let items = items.into_iter().map(|it| self.convert(it, item, how, place)).collect::<Result<_>>()?;
-            return Ok(self.add(self[id].kind.clone(), items, to.clone(), place));
+        if self.is_null(id) {
+            return null(self);
         }
-        let is_parsed = self.text(id).is_some() && matches!(to, SqlType::Machine(_) | SqlType::Temporal(_));
-        let is_moment = |ty: &SqlType| matches!(ty, SqlType::Temporal(ty) if ticks_per_day(ty).is_some());
-        if is_parsed || (self.scalar(id).is_some() && is_moment(&from) && is_moment(to)) {
-            return match self.converted(id, to) {
-                Some(scalar) => Ok(self.constant(scalar, to.clone(), place)),
-                None if lenient => null(self),
-                None if how == Conversion::Cast => Ok(self.add(Kind::Cast { lenient }, vec![id], to.clone(), place)),
-                None => {
-                    Err(Error::new(ErrorKind::Compute, format!("cannot cast {} to {to}", self.brief(id))).at(place))
-                }
-            };
+        if from.unboxed().is_list() && to.unboxed().is_list() && !(from.is_list() && to.is_list()) {
+            let list = self.unboxed(id);
+            return self.convert(list, &to.unboxed(), how, place).map(|list| self.reboxed(list, to.clone()));
         }
-        if matches!(to.item(), SqlType::Opaque(_)) && from != SqlType::Null
-            || !is_castable(&from, to) && !self.is_null(id)
-        {
-            let possible = from.is_list() == to.is_list() || *to == SqlType::Text || from == SqlType::Text;
-            return Err(match possible {
+        if let Some(literal) = self.convert_parts(id, to, how, place)? {
+            return Ok(literal);
+        }
+        if !is_castable(&from, to) {
+            let is_nested = |ty: &SqlType| matches!(ty, SqlType::List(_) | SqlType::Opaque(_));
+            return Err(match is_nested(to) && (is_nested(&from) || from == SqlType::Text) {
                 true => Error::unsupported(format_args!("a cast from {from} to {to}")).at(place),
                 false => Error::invalid(format!("cannot cast {from} to {to}")).at(place),
             });
         }
-        match self.cast_number(id, to.machine()) {
-            _ if self.is_null(id) => null(self),
-            Some(scalar) => Ok(self.constant(scalar, to.clone(), place)),
-            None => Ok(self.add(Kind::Cast { lenient }, vec![id], to.clone(), place)),
+        let only_refines = from.is_moment() && to.ticks_per_day() >= from.ticks_per_day() && to.is_moment();
+        let scalar = match (&from, to) {
+            (SqlType::Text, _) => self.converted(id, to),
+            _ if only_refines && (from.zone().is_none() || to.zone().is_some()) => self.converted(id, to),
+            (_, SqlType::Decimal { .. }) => self.cast_to_decimal(id, to),
+            (SqlType::Machine(_), SqlType::Machine(to)) => self.cast_number(id, *to),
+            _ => None,
+        };
+        match (scalar, how) {
+            (Some(scalar), _) => Ok(self.constant(scalar, to.clone(), place)),
+            (_, Conversion::Implicit) if self.text(id).is_some() => {
+                Err(Error::new(ErrorKind::Compute, format!("cannot cast {} to {to}", self.brief(id))).at(place))
+            }
+            _ => Ok(self.add(Kind::Cast { lenient }, vec![id], to.clone(), place)),
         }
+    }
+
+    /// Casts a list or a struct that is written out, part by part.
+    fn convert_parts(&mut self, id: ExprId, to: &SqlType, how: Conversion, place: &Place) -> Result<Option<ExprId>> {
+        let parts = self[id].arguments.clone();
+        let parts = match (self.call(id).map(|call| call.0), to, to.fields()) {
+            (Some("list_value"), SqlType::List(item), _) => {
+                parts.into_iter().map(|it| self.convert(it, item, how, place)).collect::<Result<_>>()?
+            }
+            (Some("struct_pack"), _, Some(fields)) if 2 * fields.len() == parts.len() => {
+                let mut converted = vec![];
+                for (position, field) in fields.iter().enumerate() {
+                    let is_named =
+                        |pair: &&[ExprId]| self.text(pair[0]).is_some_and(|it| it.eq_ignore_ascii_case(field.name()));
+                    let value = parts.chunks(2).find(is_named).map_or(parts[2 * position + 1], |pair| pair[1]);
+                    converted.push(self.literal(&Literal::Text(field.name().clone()), place));
+                    converted.push(self.convert(value, &SqlType::of(field.data_type()).boxed(), how, place)?);
+                }
+                converted
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(self.add(self[id].kind.clone(), parts, to.clone(), place)))
+    }
+
+    /// The type of `id` where it meets a decimal.
+    pub fn exact_type(&self, id: ExprId) -> SqlType {
+        let Kind::Literal(Literal::Decimal { digits, scale }) = self[id].kind else { return self[id].ty.clone() };
+        let count = digits.unsigned_abs().checked_ilog10().map_or(1, |power| power as u8 + 1);
+        SqlType::decimal(count.saturating_sub(scale).max(1), scale)
+    }
+
+    /// An exact constant as a decimal, if it fits.
+    fn cast_to_decimal(&self, id: ExprId, to: &SqlType) -> Option<Scalar> {
+        let ((_, own_scale), (precision, scale)) = (self.exact_type(id).digits()?, to.digits()?);
+        let digits = match self[id].kind {
+            Kind::Literal(Literal::Decimal { digits, .. }) => digits,
+            _ => self.scalar(id)?.to_i128(),
+        };
+        let unit = 10_i128.pow(scale.abs_diff(own_scale).into());
+        let digits = if scale < own_scale { rounded(digits, unit) } else { digits.checked_mul(unit) }?;
+        (digits.unsigned_abs() < 10_u128.pow(precision.into())).then(|| Scalar::integer(to.machine(), digits))
     }
 
     /// `None` leaves the cast to run time, where it fails only if it is reached.
@@ -176,8 +229,7 @@ impl Exprs {
         let scalar = self.scalar(id)?;
         let whole = match self[id].kind {
             Kind::Literal(Literal::Decimal { digits, scale }) if to.is_integer() => {
-                let unit = 10_i128.checked_pow(scale.into())?;
-                digits.checked_add(digits.signum() * (unit / 2))? / unit
+                rounded(digits, 10_i128.checked_pow(scale.into())?)?
             }
             _ if !scalar.ty().is_float() => scalar.to_i128(),
             _ => {
@@ -190,16 +242,31 @@ impl Exprs {
     }
 }
 
+/// The quotient, rounded half away from zero.
+fn rounded(digits: i128, unit: i128) -> Option<i128> {
+    Some(digits.checked_add(digits.signum() * (unit / 2))? / unit)
+}
+
 fn is_castable(from: &SqlType, to: &SqlType) -> bool {
+    use SqlType::*;
     match (from, to) {
-        (SqlType::Null, _) | (SqlType::Machine(_), SqlType::Machine(_)) => true,
-        (SqlType::List(from), SqlType::List(to)) => from == to || is_castable(from, to),
-        (SqlType::Temporal(from), SqlType::Temporal(to)) => {
-            // Between an instant and a wall clock, any zone but UTC would need its calendar.
-            let zones = [from, to].map(time_zone);
-            let is_utc = zones.iter().flatten().all(|zone| ["UTC", "Etc/UTC", "+00:00", "Z"].contains(&&***zone));
-            ticks_per_day(from).and(ticks_per_day(to)).is_some() && (is_utc || zones.iter().all(Option::is_some))
-        }
-        _ => false,
+        (Null, _) | (Machine(_) | Decimal { .. }, Machine(_) | Decimal { .. }) => true,
+        (_, Text) => is_printable(from),
+        (Text, Machine(_) | Decimal { .. } | Interval) => true,
+        (Text, _) => to.is_moment() || to.is_time(),
+        (List(from), List(to)) => from == to || is_castable(from, to),
+        // Nested values are cast for all rows at once, so only in ways that cannot fail.
+        (Opaque(_), Opaque(_)) => to.unify(from).is_some_and(|common| common.boxed() == *to),
+        (Temporal(_), _) if from.is_interval() => to.is_interval(),
+        _ if to.is_time() => from.is_time() || from.is_moment() && !from.is_date(),
+        _ => from.is_moment() && to.is_moment(),
+    }
+}
+
+fn is_printable(ty: &SqlType) -> bool {
+    match (ty.unboxed(), ty.fields()) {
+        (SqlType::List(item), _) => is_printable(&item),
+        (_, Some(fields)) => fields.iter().all(|field| is_printable(&SqlType::of(field.data_type()))),
+        (ty, _) => !matches!(ty, SqlType::Opaque(_)),
     }
 }

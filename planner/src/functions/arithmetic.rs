@@ -3,7 +3,7 @@
 use segfuse_ir::{Binary, Result, Unary, Value};
 
 use super::Definition::Scalar;
-use super::Function;
+use super::{Function, decimals, time_arithmetic};
 use crate::bind::Arguments;
 use crate::lower::{Call, Lowered};
 use crate::types::SqlType;
@@ -12,17 +12,21 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["+"],
         parameters: &["x", "y"],
-        doc: "The sum. Integers that overflow their type are an error, here and below.",
+        doc: "The sum. Integers and decimals that overflow their type are an error, here and below. A date takes a \
+              number of days or a time; a date, time, timestamp or interval takes an interval.",
         example: ("2 + 3", "5"),
-        definition: Scalar { bind: alike, expand: |c| checked(c, Binary::Add, Binary::AddOverflows, "addition") },
+        definition: Scalar {
+            bind: |a| sum(a, false),
+            expand: |c| checked(c, Binary::Add, Binary::AddOverflows, "addition"),
+        },
     },
     Function {
         names: &["-"],
         parameters: &["x?", "y"],
-        doc: "The difference; with no `x`, the negation.",
+        doc: "The difference; with no `x`, the negation. That of dates is their days, and that of timestamps an interval.",
         example: ("2 - 3", "-1"),
         definition: Scalar {
-            bind: alike,
+            bind: |a| sum(a, true),
             expand: |c| match c.len() {
                 1 => signed(c, Unary::Neg, "negation"),
                 _ => checked(c, Binary::Sub, Binary::SubOverflows, "subtraction"),
@@ -32,17 +36,22 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["*"],
         parameters: &["x", "y"],
-        doc: "The product.",
+        doc: "The product; also of an interval and a number.",
         example: ("2 * 3", "6"),
-        definition: Scalar { bind: alike, expand: |c| checked(c, Binary::Mul, Binary::MulOverflows, "multiplication") },
+        definition: Scalar {
+            bind: product,
+            expand: |c| checked(c, Binary::Mul, Binary::MulOverflows, "multiplication"),
+        },
     },
     Function {
         names: &["/"],
         parameters: &["x", "y"],
-        doc: "The quotient, in floating point.",
+        doc: "The quotient, in floating point; also of an interval by a number.",
         example: ("7 / 2", "3.5"),
         definition: Scalar {
-            bind: |a| a.cast_all(a.numbers()?.floating()),
+            bind: |a| {
+                if has_time(a) { time_arithmetic::bind_product(a, true) } else { a.cast_all(a.numbers()?.floating()) }
+            },
             expand: |c| c.strict(|[x, y]| c.div(x, y)),
         },
     },
@@ -51,7 +60,7 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["x", "y"],
         doc: "The quotient, which for integers is truncated. A zero divisor is an error.",
         example: ("-7 // 2", "-3"),
-        definition: Scalar { bind: alike, expand: quotient },
+        definition: Scalar { bind: |a| a.cast_all(a.numbers()?), expand: quotient },
     },
     Function {
         names: &["%", "mod"],
@@ -77,15 +86,40 @@ pub const FUNCTIONS: &[Function] = &[
 
 /// Numbers of one type, which is the result's.
 pub fn alike(a: &mut Arguments) -> Result<SqlType> {
-    a.cast_all(a.numbers()?)
+    if decimals::are_decimals(a) { a.unify() } else { a.cast_all(a.numbers()?) }
+}
+
+fn has_time(a: &Arguments) -> bool {
+    (0..a.len()).any(|index| a.ty(index).is_temporal())
+}
+
+fn sum(a: &mut Arguments, subtracts: bool) -> Result<SqlType> {
+    if has_time(a) {
+        time_arithmetic::bind_sum(a, subtracts)
+    } else if decimals::are_decimals(a) {
+        decimals::bind_sum(a)
+    } else {
+        alike(a)
+    }
+}
+
+fn product(a: &mut Arguments) -> Result<SqlType> {
+    if has_time(a) {
+        time_arithmetic::bind_product(a, false)
+    } else if decimals::are_decimals(a) {
+        decimals::bind_product(a)
+    } else {
+        alike(a)
+    }
 }
 
 fn checked(c: &Call, op: Binary, overflows: Binary, operation: &str) -> Lowered {
     c.strict(|[x, y]| {
-        if c.result_type().is_integer() {
-            c.overflow(c.binary(overflows, x, y), operation);
+        let result = c.binary(op, x, y);
+        if !c.type_of(x).is_float() {
+            c.overflow(c.or(c.binary(overflows, x, y), decimals::overflows(c, result)), operation);
         }
-        c.binary(op, x, y)
+        result
     })
 }
 
@@ -117,7 +151,7 @@ fn quotient(c: &Call) -> Lowered {
 
 fn remainder(c: &Call) -> Lowered {
     c.strict(|[x, y]| {
-        if c.result_type().is_integer() {
+        if !c.type_of(x).is_float() {
             c.fail(divisor_is(c, y, 0), "division by zero");
         }
         c.rem(x, y)

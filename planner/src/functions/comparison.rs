@@ -108,12 +108,13 @@ fn compared(a: &mut Arguments) -> Result<SqlType> {
 }
 
 fn unified(a: &mut Arguments) -> Result<SqlType> {
-    a.unify()?;
+    a.cast_all(a.common_type()?.boxed())?;
     a.comparable(0)
 }
 
 fn ordered(c: &Call, op: Binary, x: Value, y: Value) -> Value {
-    c.binary(op, c.rank(x, c.item_type(0)), c.rank(y, c.item_type(0)))
+    let [x, y] = [x, y].map(|it| if *c.item_type(0) == SqlType::Text { c.rank(it, &SqlType::Text) } else { it });
+    c.binary(op, x, y)
 }
 
 fn extreme(c: &Call, op: Binary) -> Lowered {

@@ -15,7 +15,7 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "The lambda's value for each element. A second parameter is the position. Written `[f FOR x IN list]`.",
         example: ("list_transform([4, 5], lambda x, i: x * 10 + i)", "[41, 52]"),
         definition: Scalar {
-            bind: |a| a.list(0).and_then(|item| a.lambda(1, &[item])).map(SqlType::list),
+            bind: bind_transform,
             expand: |c| c.map(input(c, 1), |c, item, position| c.apply(1, &[item], position)).into(),
         },
     },
@@ -42,6 +42,15 @@ pub const FUNCTIONS: &[Function] = &[
 /// The list, with no gaps if the lambda takes a position after its `values`.
 fn input(c: &Call, values: usize) -> List {
     if c.parameter_count(1) > values { c.dense(c.list(0)) } else { c.list(0) }
+}
+
+fn bind_transform(a: &mut Arguments) -> Result<SqlType> {
+    let item = a.list(0)?;
+    let result = a.lambda(1, &[item])?;
+    if result.is_list() {
+        a.cast_result(1, &result.clone().boxed())?;
+    }
+    Ok(result.list())
 }
 
 fn bind_filter(a: &mut Arguments) -> Result<SqlType> {

@@ -1,6 +1,6 @@
 //! Functions that read a list by position, or search it.
 
-use segfuse_ir::{Elements, Nullable, Op, Reducer, Result, Type, Value};
+use segfuse_ir::{Elements, Error, Nullable, Op, Reducer, Result, Type, Value};
 
 use super::Definition::{Macro, Scalar};
 use super::{Function, aggregate_names};
@@ -17,10 +17,10 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["len", "length"],
         parameters: &["list"],
-        doc: "The number of elements, NULL ones included.",
+        doc: "The number of elements, NULL ones included; of a text, its code points.",
         example: ("len([4, NULL])", "2"),
         definition: Scalar {
-            bind: |a| a.list(0).map(|_| BIGINT),
+            bind: |a| if a.ty(0) == SqlType::Text { a.delegate("char_length") } else { a.list(0).map(|_| BIGINT) },
             expand: |c| Nullable { value: c.length(&c.list(0)), valid: c.list(0).valid }.into(),
         },
     },
@@ -39,7 +39,7 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["list", "position"],
         doc: "One element, or NULL if out of range. A negative position counts from the end. Written `list[position]`.",
         example: ("[4, 5, 6][-1]", "6"),
-        definition: Scalar { bind: |a| a.list(0).and_then(|item| a.positions(1).map(|()| item)), expand: extract },
+        definition: Scalar { bind: bind_extract, expand: extract },
     },
     Function {
         names: &["list_slice"],
@@ -47,7 +47,7 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "The elements from `first` to `last`, clamped to the list. Negative bounds count from the end. Written \
               `list[first:last]`.",
         example: ("[4, 5, 6, 7][2:-2]", "[5, 6]"),
-        definition: Scalar { bind: |a| a.list(0).and_then(|item| a.positions(1).map(|()| item.list())), expand: slice },
+        definition: Scalar { bind: bind_slice, expand: slice },
     },
     Function {
         names: &["array_pop_front"],
@@ -82,7 +82,10 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["list", "x"],
         doc: "Whether an element equals `x`; false for an empty list, even if `x` is NULL. Written `x IN list`.",
         example: ("list_contains([4, NULL], 5)", "false"),
-        definition: Scalar { bind: |a| searched(a).map(|()| BOOLEAN), expand: contains },
+        definition: Scalar {
+            bind: |a| if a.ty(0) == SqlType::Text { a.delegate("contains") } else { searched(a).map(|()| BOOLEAN) },
+            expand: contains,
+        },
     },
     Function {
         names: &["list_position", "list_indexof"],
@@ -100,6 +103,24 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
+fn bind_extract(a: &mut Arguments) -> Result<SqlType> {
+    match a.ty(0) {
+        SqlType::Text => {
+            a.values.push(a.values[1]);
+            a.delegate("text_slice")
+        }
+        ty if ty.fields().is_some() => a.delegate("struct_extract"),
+        _ => a.list(0).and_then(|item| a.positions(1).map(|()| item)),
+    }
+}
+
+fn bind_slice(a: &mut Arguments) -> Result<SqlType> {
+    match a.ty(0) {
+        SqlType::Text if a.len() == 3 => a.delegate("text_slice"),
+        _ => a.list(0).and_then(|item| a.positions(1).map(|()| item.list())),
+    }
+}
+
 fn fixed_slice(a: &mut Arguments, bounds: [i128; 2]) -> Result<ExprId> {
     a.list(0)?;
     let [first, last] = bounds.map(|bound| a.literal(Literal::Integer(bound)));
@@ -116,8 +137,12 @@ fn guided(a: &mut Arguments, wanted: &str, accepts: fn(&SqlType) -> bool, guide:
 }
 
 fn searched(a: &mut Arguments) -> Result<()> {
-    a.list_and_item(0, 1)?;
-    a.comparable(1).map(drop)
+    match a.list_and_item(0, 1)? {
+        item if item.is_keyed_by_text() || item == SqlType::Interval => {
+            Err(Error::unsupported(format_args!("searching a list of {item}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn aggregate_by_name(a: &mut Arguments) -> Result<ExprId> {

@@ -1,9 +1,10 @@
 //! Functions that make a list of values or of other lists.
 
-use segfuse_ir::{Error, Result, Type, Value};
+use segfuse_ir::{Result, Type, Value};
 
 use super::Definition::{Macro, Scalar};
-use super::Function;
+use super::nested::flatten;
+use super::{Function, host};
 use crate::SideTable;
 use crate::bind::Arguments;
 use crate::expr::ExprId;
@@ -20,7 +21,7 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["..."],
         doc: "A list of the arguments, which may be NULL. Written `[x, y]`.",
         example: ("[1, NULL, 2.5]", "[1.0, NULL, 2.5]"),
-        definition: Scalar { bind: |a| a.unify().map(SqlType::list), expand: literal },
+        definition: Scalar { bind: |a| a.cast_all(a.common_type()?.boxed()).map(SqlType::list), expand: literal },
     },
     Function {
         names: &["range"],
@@ -42,16 +43,6 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "The lists end to end, skipping NULL ones.",
         example: ("list_concat([1], NULL, [2, 3])", "[1, 2, 3]"),
         definition: Scalar { bind: lists, expand: |c| concatenation(c).with_valid(c.always) },
-    },
-    Function {
-        names: &["||"],
-        parameters: &["list", "list"],
-        doc: "The lists end to end.",
-        example: ("[1] || [2, 3]", "[1, 2, 3]"),
-        definition: Scalar {
-            bind: lists,
-            expand: |c| c.only_if(c.and(c.list(0).valid, c.list(1).valid), concatenation(c)),
-        },
     },
     Function {
         names: &["list_append", "array_push_back"],
@@ -77,9 +68,9 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["flatten"],
         parameters: &["lists"],
-        doc: "The lists between a pair of brackets, end to end, skipping NULL ones.",
+        doc: "The inner lists end to end, skipping NULL ones.",
         example: ("flatten([[1], NULL, [2, 3]])", "[1, 2, 3]"),
-        definition: Macro(flatten),
+        definition: host(bind_flatten, flatten),
     },
     Function {
         names: &["unnest"],
@@ -99,21 +90,29 @@ fn lists(a: &mut Arguments) -> Result<SqlType> {
     a.unify()
 }
 
+/// Binds `||` of lists.
+pub fn joined_lists(a: &mut Arguments) -> Result<SqlType> {
+    a.expansion = Some(|c| c.only_if(c.and(c.list(0).valid, c.list(1).valid), concatenation(c)));
+    lists(a)
+}
+
 fn with_item(a: &mut Arguments, list: usize, item: usize) -> Result<ExprId> {
     a.list_and_item(list, item)?;
     a.values[item] = a.call("list_value", vec![a.values[item]])?;
     a.call("list_concat", a.values.clone())
 }
 
-fn flatten(a: &mut Arguments) -> Result<ExprId> {
+/// Lists between brackets need no host.
+fn bind_flatten(a: &mut Arguments) -> Result<SqlType> {
     let (item, argument) = (a.list(0)?, a.values[0]);
     match a.exprs().call(argument).map(|(name, lists)| (name, lists.to_vec())) {
-        Some(("list_value", lists)) if !lists.is_empty() && (item.is_list() || item == SqlType::Null) => {
-            a.call("list_concat", lists)
+        _ if item == SqlType::Null => a.delegate("coalesce"),
+        _ if !item.unboxed().is_list() => Err(a.wrong_type(0, "a list of lists")),
+        Some(("list_value", lists)) if !lists.is_empty() => {
+            a.values = lists;
+            a.delegate("list_concat")
         }
-        _ if item.is_list() => Err(Error::unsupported("`flatten` of anything but lists between brackets")),
-        _ if item == SqlType::Null => Ok(argument),
-        _ => Err(a.wrong_type(0, "a list of lists")),
+        _ => Ok(item),
     }
 }
 

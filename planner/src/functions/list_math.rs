@@ -7,7 +7,7 @@ use super::Function;
 use super::totals::narrow_sum;
 use crate::bind::Arguments;
 use crate::lower::{Call, Lowered};
-use crate::types::SqlType;
+use crate::types::{DOUBLE, SqlType};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -22,16 +22,26 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["list", "list"],
         doc: "The sum of the products of two equally long lists. A NULL element is an error.",
         example: ("list_dot_product([1, 2], [3, 4])", "11.0"),
-        definition: Scalar {
-            bind: |a| numbers(a, 0).and(numbers(a, 1)).and_then(|_| a.common_type()).map(|ty| ty.item().floating()),
-            expand: dot_product,
-        },
+        definition: Scalar { bind: bind_dot_product, expand: dot_product },
     },
 ];
 
 fn numbers(a: &mut Arguments, index: usize) -> Result<SqlType> {
     let item = a.list(index)?;
-    if item.is_number() || item == SqlType::Null { Ok(item) } else { Err(a.wrong_type(index, "a list of numbers")) }
+    if item.is_number() || item.is_decimal() || item == SqlType::Null {
+        Ok(item)
+    } else {
+        Err(a.wrong_type(index, "a list of numbers"))
+    }
+}
+
+fn bind_dot_product(a: &mut Arguments) -> Result<SqlType> {
+    for index in 0..2 {
+        if numbers(a, index)?.is_decimal() {
+            a.cast(index, &DOUBLE.list())?;
+        }
+    }
+    Ok(a.common_type()?.item().floating())
 }
 
 fn running_sums(c: &Call) -> Lowered {

@@ -5,8 +5,8 @@ use std::f64::consts::PI;
 use segfuse_ir::{self as ir, Binary, Result, Type, Unary, Value};
 
 use super::Definition::{Macro, Scalar};
-use super::Function;
 use super::arithmetic::alike;
+use super::{Function, decimals};
 use crate::bind::Arguments;
 use crate::lower::{Call, Lowered};
 use crate::query::Literal;
@@ -38,24 +38,21 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["x"],
         doc: "`x` rounded down.",
         example: ("floor(-2.5)", "-3.0"),
-        definition: Scalar { bind: floats, expand: |c| c.strict(|[x]| c.unary(Unary::Floor, x)) },
+        definition: Scalar { bind: whole, expand: |c| to_whole(c, Unary::Floor) },
     },
     Function {
         names: &["ceil", "ceiling"],
         parameters: &["x"],
         doc: "`x` rounded up.",
         example: ("ceil(-2.5)", "-2.0"),
-        definition: Scalar { bind: floats, expand: |c| c.strict(|[x]| c.unary(Unary::Ceil, x)) },
+        definition: Scalar { bind: whole, expand: |c| to_whole(c, Unary::Ceil) },
     },
     Function {
         names: &["trunc"],
         parameters: &["x"],
         doc: "`x` rounded toward zero.",
         example: ("trunc(-2.5)", "-2.0"),
-        definition: Scalar {
-            bind: alike,
-            expand: |c| c.strict(|[x]| if c.result_type().is_integer() { x } else { c.unary(Unary::Trunc, x) }),
-        },
+        definition: Scalar { bind: rounding, expand: |c| to_whole(c, Unary::Trunc) },
     },
     Function {
         names: &["sign"],
@@ -175,7 +172,22 @@ fn is_nan(c: &Call, x: Value) -> Value {
     if c.type_of(x).is_float() { c.gt(x, f64::INFINITY) } else { c.never }
 }
 
+fn whole(a: &mut Arguments) -> Result<SqlType> {
+    if a.ty(0).is_decimal() { decimals::bind_rounding(a) } else { floats(a) }
+}
+
+fn to_whole(c: &Call, mode: Unary) -> Lowered {
+    match c.result_type() {
+        ty if ty.is_decimal() => decimals::rounded(c, mode),
+        ty if ty.is_integer() => c.argument(0),
+        _ => c.strict(|[x]| c.unary(mode, x)),
+    }
+}
+
 fn rounding(a: &mut Arguments) -> Result<SqlType> {
+    if a.ty(0).is_decimal() {
+        return decimals::bind_rounding(a);
+    }
     let ty = a.number(0)?;
     a.cast(0, &ty)?;
     a.positions(1).map(|()| ty)
@@ -184,8 +196,7 @@ fn rounding(a: &mut Arguments) -> Result<SqlType> {
 fn round(c: &Call) -> Lowered {
     let ty = c.result_type().machine();
     match (c.len(), ty.is_float()) {
-        (1, false) => c.argument(0),
-        (1, true) => c.strict(|[x]| c.unary(Unary::RoundHalfAway, x)),
+        (count, _) if count == 1 || c.result_type().is_decimal() => to_whole(c, Unary::RoundHalfAway),
         (_, false) => c.strict(|[x, digits]| round_integer(c, x, digits)),
         (_, true) => c.strict(|[x, digits]| c.cast(ty, round_double(c, c.double(x), digits))),
     }

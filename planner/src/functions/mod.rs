@@ -3,6 +3,10 @@
 
 mod arithmetic;
 mod comparison;
+mod conversion;
+mod decimals;
+mod formula;
+mod keys;
 mod lambdas;
 mod list_access;
 mod list_making;
@@ -11,9 +15,17 @@ mod list_order;
 mod logic;
 mod math;
 mod moments;
+mod nested;
+mod patterns;
 mod positional;
+mod printing;
 mod quantiles;
 mod reference;
+mod text;
+mod time_arithmetic;
+mod time_making;
+mod time_parts;
+mod time_text;
 mod totals;
 mod windows;
 
@@ -23,20 +35,31 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 use segfuse_ir::{Error, Nullable, Reduction, Result, Value};
 
+pub use self::conversion::CAST;
+pub use self::formula::{Formula, Inputs, Kernel};
+pub use self::keys::{FROM_KEY, TO_KEY};
 pub use self::list_access::{position_from_one, slice_bounds};
 pub use self::list_order::{list_sort, sort_direction};
+pub use self::nested::field_position;
 pub use self::reference::{Example, examples, function_reference};
 pub use self::totals::{ONLY, narrow_sum};
 use crate::bind::Arguments;
-use crate::expr::ExprId;
+use crate::expr::{ExprId, Exprs, Kind, Named};
 use crate::lower::{Call, Group, Lowered, Ranking};
-use crate::types::SqlType;
+use crate::types::{SqlType, is_cast_by_host};
 
-static SECTIONS: [(&str, &[Function]); 14] = [
+static SECTIONS: &[(&str, &[Function])] = &[
     ("Arithmetic", arithmetic::FUNCTIONS),
     ("Comparison", comparison::FUNCTIONS),
     ("Logic and NULLs", logic::FUNCTIONS),
     ("Mathematics", math::FUNCTIONS),
+    ("Text", text::FUNCTIONS),
+    ("Patterns in text", patterns::FUNCTIONS),
+    ("Parts of dates and times", time_parts::FUNCTIONS),
+    ("Making dates, times and intervals", time_making::FUNCTIONS),
+    ("Arithmetic on dates and times", time_arithmetic::FUNCTIONS),
+    ("Dates and times as text", time_text::FUNCTIONS),
+    ("Structs", nested::FUNCTIONS),
     ("Making lists", list_making::FUNCTIONS),
     ("Reading lists", list_access::FUNCTIONS),
     ("Lambdas", lambdas::FUNCTIONS),
@@ -68,6 +91,12 @@ pub enum Definition {
     Scalar {
         bind: Bind,
         expand: Expand,
+    },
+    /// Computed by the host, and NULL if an argument is. With a `failure`, any other NULL is that error.
+    Host {
+        bind: Bind,
+        kernel: Kernel,
+        failure: Option<&'static str>,
     },
     /// Written in terms of other functions.
     Macro(fn(&mut Arguments) -> Result<ExprId>),
@@ -143,16 +172,38 @@ pub fn find(name: &str) -> Option<(&'static Function, bool)> {
     BY_NAME.get(name).or_else(|| BY_NAME.get(&format!("list_{}", name.strip_prefix("array_")?))).copied()
 }
 
+/// A function that the host computes, and that cannot fail.
+const fn host(bind: Bind, kernel: Kernel) -> Definition {
+    Definition::Host { bind, kernel, failure: None }
+}
+
+/// The kernel of an expression that the host computes, and the error that a NULL from it means.
+pub fn kernel_of(exprs: &Exprs, id: ExprId) -> Option<(Named<Kernel>, Option<String>)> {
+    let node = &exprs[id];
+    match node.kind {
+        Kind::Cast { lenient } => {
+            let from = &exprs[node.arguments[0]].ty;
+            let failure = || (!lenient && *from == SqlType::Text).then(|| exprs.cast_failure(id));
+            is_cast_by_host(from, &node.ty).then(|| (CAST, failure()))
+        }
+        Kind::Call(Named { name, .. }) if !node.ty.is_list() => match find(name).map(|found| &found.0.definition) {
+            Some(&Definition::Host { kernel, failure, .. }) => {
+                Some((Named { name, definition: kernel }, failure.map(String::from)))
+            }
+            _ => [TO_KEY, FROM_KEY].into_iter().find(|kernel| kernel.name == name).map(|kernel| (kernel, None)),
+        },
+        _ => None,
+    }
+}
+
 /// Functions that users of DuckDB expect, and that are no misspelling; each also after `list_` or `array_`.
 const NOT_YET: &str = "\
-    acosh approx_count_distinct approx_quaarg_max_null arg_min_null asinh atanh bit_and bit_or bit_xor concat \
-    concat_ws contains cosine_distance cosine_similarity cot cross_product date_diff date_part date_trunc \
-    day dayofweek distance ends_with entropy epoch even extract factorial favg fsum gamma gcd \
-    generate_subscripts geomean has_all has_any histogram hour intersect kurtosis kurtosis_pop \
-    lcm lgamma lower make_date minute month negative_dot_product negative_inner_product now ntile \
-    random regexp_matches regr_intercept regr_slope replace resize round_even sem \
-    signbit skewness starts_with strftime string_agg strptime struct_pack substr substring time_bucket to_minutes \
-    to_string trim typeof upper weighted_avg year zip";
+    acosh age approx_count_distinct approx_quantile arg_max_null arg_min_null ascii asinh atanh bit_and bit_or bit_xor \
+    chr cosine_distance cosine_similarity cot cross_product date_sub distance entropy even factorial favg format fsum \
+    gamma gcd generate_subscripts geomean has_all has_any hash histogram intersect julian kurtosis kurtosis_pop lcm \
+    levenshtein lgamma make_timestamptz md5 negative_dot_product negative_inner_product now printf random \
+    regexp_extract_all regexp_split_to_array regr_intercept regr_slope resize round_even sem signbit skewness \
+    struct_insert today translate typeof weighted_avg";
 
 pub fn unknown(name: &str) -> Error {
     let bare = name.strip_prefix("list_").or(name.strip_prefix("array_")).unwrap_or(name);

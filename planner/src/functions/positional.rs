@@ -1,6 +1,6 @@
 //! Aggregates that observe the order of the rows: that of their ORDER BY, and then of the input.
 
-use segfuse_ir::{Op, Reducer, Reduction, Result};
+use segfuse_ir::{Nullable, Op, Reducer, Reduction, Result, Type};
 
 use super::Definition::Aggregate;
 use super::Method::Ordered;
@@ -9,7 +9,7 @@ use super::{Aggregation, Bind, Definition, Function};
 use crate::bind::Arguments;
 use crate::expr::Direction;
 use crate::lower::{Call, Group, Lowered, SortBy};
-use crate::types::SqlType;
+use crate::types::{BIGINT, SqlType};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -107,7 +107,13 @@ fn by_extreme(c: &Call, group: &Group, descending: bool) -> Lowered {
 
 /// Sorted by value, an element is of a longest run if the run still goes on that far from its start.
 fn mode(c: &Call, group: &Group) -> Lowered {
-    let (rows, ty) = (group.rows.clone().without_nulls(), c.item_type(0).unranked());
+    let mut rows = group.rows.clone().without_nulls();
+    let mut ty = c.item_type(0).unranked();
+    if ty.is_keyed_by_text() || ty == SqlType::Interval {
+        rows =
+            c.map(rows, |c, item, _| Nullable { value: c.cast(Type::I64, c.rank(item.value, c.item_type(0))), ..item });
+        ty = BIGINT;
+    }
     let by_value = |at| c.sort_keys(c.present(c.element(&rows, at).item.value), &ty, Direction::default());
     let positions = c.permutation(&rows, by_value);
     let sorted = c.permuted(rows, positions.clone());

@@ -8,7 +8,7 @@ use super::{Aggregation, Bind, Definition, Function};
 use crate::bind::Arguments;
 use crate::expr::{ExprId, Exprs};
 use crate::lower::{Call, Group, Lowered, Ranking};
-use crate::types::SqlType;
+use crate::types::{SqlType, TIME};
 
 /// Up to this many places, a quantile's digits times any count of values fit 64 bits.
 const NARROW_PLACES: usize = 6;
@@ -18,15 +18,16 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["median"],
         parameters: &["x"],
-        doc: "`quantile_cont(x, 0.5)`.",
+        doc: "`quantile_cont(x, 0.5)`; for text and the like, `quantile_disc(x, 0.5)`.",
         example: ("median(y)", "30.0"),
-        definition: selected(interpolated, |c, ranking| median(c, ranking).into()),
+        definition: selected(bind_median, middle),
     },
     Function {
         names: &["quantile_cont", "percentile_cont"],
         parameters: &["x", "q"],
-        doc: "The value at position (n - 1) q in order, interpolated: a FLOAT for FLOATs, else a DOUBLE. `q` is a \
-              constant from 0 to 1, or a list of them. Written `percentile_cont(q) WITHIN GROUP (ORDER BY x)`; with \
+        doc: "The value at position (n - 1) q in order, interpolated: a DOUBLE for integers, a timestamp for dates, \
+              and else of the type of `x`. `q` is a constant from 0 to 1, or a list of them. \
+              Written `percentile_cont(q) WITHIN GROUP (ORDER BY x)`; with \
               `DESC` or a negative `q`, it counts from the top.",
         example: ("quantile_cont(x, [0.25, 0.75])", "[1.75, 3.25]"),
         definition: selected(
@@ -51,12 +52,12 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["mad"],
         parameters: &["x"],
-        doc: "The median absolute deviation from the median.",
+        doc: "The median absolute deviation from the median; for times, an interval.",
         example: ("mad(x)", "0.5"),
         definition: Aggregate(Aggregation {
             inputs: 1,
             skips_nulls: true,
-            bind: interpolated,
+            bind: |a| interpolated(a).and_then(|ty| deviations(a, ty)),
             method: Whole { how: "as a selection", expand: mad },
         }),
     },
@@ -66,14 +67,54 @@ const fn selected(bind: Bind, expand: fn(&Call, Ranking) -> Lowered) -> Definiti
     Aggregate(Aggregation { inputs: 1, skips_nulls: true, bind, method: Ranked(expand) })
 }
 
+/// Times deviate by microseconds.
+fn deviations(a: &mut Arguments, ty: SqlType) -> Result<SqlType> {
+    match ty {
+        SqlType::Temporal(_) => {
+            a.cast_input(0, &if ty.is_time() { TIME } else { ty.timestamp() }).map(|()| SqlType::Interval)
+        }
+        _ => Ok(ty),
+    }
+}
+
 fn mad(c: &Call, group: &Group) -> Lowered {
-    let (centre, ty) = (median(c, c.ranking(&group.rows, c.item_type(0))).value, c.result_type().machine());
-    let deviation = move |c: &Call, x: Nullable, _| Nullable { value: c.abs(c.sub(c.cast(ty, x.value), centre)), ..x };
-    median(c, c.ranking(&c.map(group.rows.clone(), deviation), c.result_type())).into()
+    let ty = c.item_type(0);
+    let centre = median(c, c.ranking(&group.rows, ty), ty).value;
+    let centre = if *ty == SqlType::Interval { c.elapsed_of_rank(centre) } else { centre };
+    let deviations = c.map(group.rows.clone(), move |c, x, _| {
+        let point = if *c.item_type(0) == SqlType::Interval { c.elapsed(c.span(x.value)) } else { x.value };
+        Nullable { value: c.abs(c.sub(c.cast(c.type_of(centre), point), centre)), ..x }
+    });
+    let ty = if ty.is_temporal() { &TIME } else { c.result_type() };
+    let deviation = median(c, c.ranking(&deviations, ty), ty);
+    match c.result_type() {
+        SqlType::Interval => Nullable { value: c.interval(c.span_of_micros(deviation.value)), ..deviation }.into(),
+        _ => deviation.into(),
+    }
+}
+
+fn is_continuous(ty: &SqlType) -> bool {
+    ty.is_number() || ty.is_decimal() || ty.is_temporal() || *ty == SqlType::Null
 }
 
 fn interpolated(a: &mut Arguments) -> Result<SqlType> {
-    a.number(0).map(|ty| ty.floating())
+    match a.expect(0, "a number or a time", is_continuous)? {
+        ty if ty.is_decimal() => Ok(ty),
+        ty if ty.is_temporal() => a.continuous_time(0),
+        ty => Ok(ty.floating()),
+    }
+}
+
+fn bind_median(a: &mut Arguments) -> Result<SqlType> {
+    if is_continuous(&a.ty(0)) { interpolated(a) } else { a.comparable(0) }
+}
+
+fn middle(c: &Call, ranking: Ranking) -> Lowered {
+    let value = match c.item_type(0) {
+        ty if is_continuous(ty) => as_result(c, median(c, ranking, ty).value),
+        _ => discrete(c, ranking, 0.5, false),
+    };
+    Nullable { value, valid: c.gt(ranking.count, 0) }.into()
 }
 
 fn fractions(exprs: &Exprs, id: ExprId) -> Option<Vec<f64>> {
@@ -99,25 +140,59 @@ fn each_fraction(c: &Call, ranking: Ranking, quantile: impl Fn(f64, bool) -> Val
     c.only_if(c.gt(ranking.count, 0), value)
 }
 
-fn median(c: &Call, ranking: Ranking) -> Nullable {
+fn median(c: &Call, ranking: Ranking, ty: &SqlType) -> Nullable {
     let last = c.sub(ranking.count, 1);
     let fraction = c.choose(c.ne(c.rem(last, 2), 0), c.op(Op::Const(Scalar::float(Type::F64, 0.5))), 0);
-    Nullable { value: interpolate(c, ranking, c.div(last, 2), fraction, false), valid: c.gt(ranking.count, 0) }
+    Nullable { value: interpolate(c, ranking, ty, c.div(last, 2), fraction, false), valid: c.gt(ranking.count, 0) }
 }
 
 fn continuous(c: &Call, ranking: Ranking, q: Value, from_top: bool) -> Value {
     let position = c.mul(c.double(c.sub(ranking.count, 1)), q);
     let floor = c.unary(Unary::Floor, position);
     let lower = c.cast(Type::I64, if from_top { c.unary(Unary::Ceil, position) } else { floor });
-    interpolate(c, ranking, c.counted(lower, ranking.count, from_top), c.sub(position, floor), from_top)
+    let rank = c.counted(lower, ranking.count, from_top);
+    as_result(c, interpolate(c, ranking, c.item_type(0), rank, c.sub(position, floor), from_top))
 }
 
-/// Between the value of `rank` and the next, `fraction` of the way from the lower one, or from the higher.
-fn interpolate(c: &Call, ranking: Ranking, rank: Value, fraction: Value, from_top: bool) -> Value {
-    let (low, high) = (c.double(c.select(ranking, rank)), c.double(c.select_next(ranking, rank)));
+/// Between the value of `rank` and the next, `fraction` of the way from the lower one, or from the higher. For
+/// intervals, a rank.
+fn interpolate(c: &Call, ranking: Ranking, ty: &SqlType, rank: Value, fraction: Value, from_top: bool) -> Value {
+    let [low, high] = [c.select(ranking, rank), c.select_next(ranking, rank)].map(|rank| match ty {
+        SqlType::Interval => c.elapsed_of_rank(rank),
+        SqlType::Decimal { .. } | SqlType::Temporal(_) => c.unrank(rank, ty),
+        _ => c.double(rank),
+    });
     let (from, to) = if from_top { (high, low) } else { (low, high) };
-    let between = c.add(c.mul(from, c.sub(c.constant(Type::F64, 1), fraction)), c.mul(to, fraction));
-    c.cast(c.result_type().machine(), c.choose(c.or(c.eq(fraction, 0), c.eq(low, high)), low, between))
+    if c.type_of(low).is_float() {
+        let between = c.add(c.mul(from, c.sub(c.constant(Type::F64, 1), fraction)), c.mul(to, fraction));
+        return c.cast(c.result_type().machine(), c.choose(c.or(c.eq(fraction, 0), c.eq(low, high)), low, between));
+    }
+    // Only the step is inexact. Times are rounded, and decimals truncated.
+    let distance = if c.type_of(low) == Type::I128 {
+        c.add(c.mul(c.double(c.sub(c.div(to, 2), c.div(from, 2))), 2), c.double(c.sub(c.rem(to, 2), c.rem(from, 2))))
+    } else {
+        c.double(c.sub(c.cast(Type::I128, to), c.cast(Type::I128, from)))
+    };
+    let step = c.mul(distance, fraction);
+    // What is a whole number but for rounding must not be truncated to the one before.
+    let nearest = c.unary(Unary::RoundHalfEven, step);
+    let step = c.choose(c.lt(c.abs(c.sub(step, nearest)), 1e-6), nearest, step);
+    let stepped = |mode| c.add(from, c.cast(c.type_of(from), c.unary(mode, step)));
+    match ty {
+        SqlType::Decimal { .. } => {
+            c.choose(c.lt(stepped(Unary::Floor), 0), stepped(Unary::Ceil), stepped(Unary::Floor))
+        }
+        SqlType::Interval => {
+            let between = c.rank_of_span(c.span_of_micros(stepped(Unary::RoundHalfAway)));
+            c.choose(c.eq(fraction, 0), c.select(ranking, rank), between)
+        }
+        _ => stepped(Unary::RoundHalfAway),
+    }
+}
+
+/// What [`interpolate`] gave, as the call's result.
+fn as_result(c: &Call, point: Value) -> Value {
+    if *c.result_type().item() == SqlType::Interval { c.unrank(point, &SqlType::Interval) } else { point }
 }
 
 /// The rank is worked out in integers from the decimal that was written, as 0.07 × 100 is over 7 in floating point.

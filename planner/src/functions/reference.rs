@@ -46,7 +46,7 @@ They skip NULLs unless their entry says otherwise, and all but `count` give NULL
 
 A GROUP BY whose aggregates are all counts, sums, extremes, spreads or correlations keeps one running state for each
 group, in a hash table. With any other aggregate, with `DISTINCT`, or with the `n` of `min` or `max`, it first gathers
-each group's values. Only `count` takes a list as its `x`.
+each group's values. A list or a struct can be gathered, picked, counted and ordered as one value.
 
 An example with OVER shows its value for each row, in order of `y`. Those, and the examples of aggregates, read
 
@@ -55,7 +55,7 @@ An example with OVER shows its value for each row, in order of `y`. Those, and t
 ```
 "
     );
-    for (title, functions) in SECTIONS {
+    for (title, functions) in SECTIONS.iter().copied() {
         page += &format!("\n## {title}\n\n| function | gives | example | result |\n|---|---|---|---|\n");
         for function @ Function { names, doc, example: (example, answer), .. } in functions {
             let others: Vec<_> = names[1..].iter().map(|name| format!("`{name}`")).collect();

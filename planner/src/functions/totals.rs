@@ -4,7 +4,7 @@ use segfuse_ir::{self as ir, Nullable, Reducer, Reduction, Result, Type, Value};
 
 use super::Definition::Aggregate;
 use super::Method::{Count, Merge, Whole};
-use super::{Aggregation, Bind, Definition, Function};
+use super::{Aggregation, Bind, Definition, Function, decimals};
 use crate::bind::Arguments;
 use crate::lower::{Call, Group, Lowered};
 use crate::types::{BIGINT, BOOLEAN, DOUBLE, SqlType};
@@ -27,24 +27,23 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["sum"],
         parameters: &["x"],
-        doc: "The sum: a DOUBLE for floats, and for integers an exact BIGINT (UBIGINT if unsigned) or an error.",
+        doc: "The sum: a DOUBLE for floats. For integers an exact BIGINT (UBIGINT if unsigned), and for decimals one of \
+              38 digits, or an error.",
         example: ("sum(x)", "12"),
         definition: merged(
-            |a| a.expect(0, "a number", |ty| matches!(ty, SqlType::Machine(_))).map(|ty| ty.summed()),
-            |_, inputs, mask| of(Reducer::Sum, inputs[0].value, mask),
+            |a| {
+                a.expect(0, "a number", |ty| matches!(ty, SqlType::Machine(_)) || ty.is_decimal()).map(|ty| ty.summed())
+            },
+            |c, inputs, mask| sums(c, inputs[0].value, mask),
             sum,
         ),
     },
     Function {
         names: &["avg", "mean"],
         parameters: &["x"],
-        doc: "The mean.",
+        doc: "The mean: a DOUBLE for numbers; also of dates, times, timestamps and intervals.",
         example: ("avg(x)", "3.0"),
-        definition: merged(
-            statistic,
-            |_, inputs, mask| [of(Reducer::Sum, inputs[0].value, mask), vec![Reduction::count(mask)]].concat(),
-            |c, results| c.present(c.div(c.double(results[0]), c.double(results[1]))),
-        ),
+        definition: merged(averaged, sums_and_count, mean),
     },
     Function {
         names: &["product"],
@@ -112,7 +111,8 @@ pub static ONLY: Aggregation = Aggregation {
     method: Merge {
         partials: |c, inputs, rows| {
             let mask = c.and(rows, inputs[0].valid);
-            [vec![Reduction::count(rows), Reduction::count(mask)], of(Reducer::Max, inputs[0].value, mask)].concat()
+            let reducer = if c.type_of(inputs[0].value) == Type::I128 { Reducer::Sum } else { Reducer::Max };
+            [vec![Reduction::count(rows), Reduction::count(mask)], of(reducer, inputs[0].value, mask)].concat()
         },
         finish: |c, results| {
             c.fail(c.gt(results[0], 1), "a scalar subquery gave more than one row");
@@ -174,14 +174,59 @@ fn itself(c: &Call, results: &[Value]) -> Nullable {
     c.present(c.unrank(results[0], c.result_type()))
 }
 
+/// A sum of 128-bit values may wrap, which a rough sum beside it shows.
+fn sums(c: &Call, value: Value, mask: Value) -> Vec<Reduction> {
+    let rough = (c.type_of(value) == Type::I128).then(|| c.double(value));
+    [value].into_iter().chain(rough).flat_map(|value| of(Reducer::Sum, value, mask)).collect()
+}
+
+fn check_wrapping(c: &Call, sums: &[Value]) {
+    sums[1..].iter().for_each(|rough| c.overflow(c.not(c.is_within(*rough, i128::MAX)), "a sum"));
+}
+
+fn averaged(a: &mut Arguments) -> Result<SqlType> {
+    match a.ty(0) {
+        ty if ty.is_decimal() => Ok(DOUBLE),
+        ty if ty.is_temporal() => a.continuous_time(0),
+        _ => statistic(a),
+    }
+}
+
+fn sums_and_count(c: &Call, inputs: &[Nullable], mask: Value) -> Vec<Reduction> {
+    let sums = match c.result_type() {
+        SqlType::Interval => {
+            c.span(inputs[0].value).parts().iter().flat_map(|it| of(Reducer::Sum, *it, mask)).collect()
+        }
+        _ => sums(c, inputs[0].value, mask),
+    };
+    [sums, vec![Reduction::count(mask)]].concat()
+}
+
+fn mean(c: &Call, results: &[Value]) -> Nullable {
+    let (sums, count) = (&results[..results.len() - 1], results[results.len() - 1]);
+    c.present(match (c.item_type(0), sums) {
+        (SqlType::Interval, &[months, days, micros]) => c.interval(c.mean_span([months, days, micros], count)),
+        (ty @ SqlType::Temporal(_), _) => {
+            let count = c.cast(Type::I128, count);
+            c.cast(ty.machine(), c.floor_divide(c.add(sums[0], c.div(c.sub(count, 1), 2)), count).0)
+        }
+        (SqlType::Decimal { scale, .. }, _) => {
+            check_wrapping(c, sums);
+            c.div(c.double(sums[0]), c.mul(c.double(count), 10_i128.pow((*scale).into())))
+        }
+        _ => c.div(c.double(sums[0]), c.double(count)),
+    })
+}
+
 fn sum(c: &Call, results: &[Value]) -> Nullable {
+    check_wrapping(c, results);
     c.present(narrow_sum(c, results[0]))
 }
 
 /// An exact sum in the type of the call's result.
 pub fn narrow_sum(c: &Call, sum: Value) -> Value {
     let (value, fits) = c.narrow(sum, c.result_type().machine());
-    c.overflow(c.not(fits), "a sum");
+    c.overflow(c.or(c.not(fits), decimals::overflows(c, value)), "a sum");
     value
 }
 

@@ -1,20 +1,40 @@
 //! A program builder whose calls nest, with the parameters and side tables that the program declares.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use petgraph::graph::NodeIndex;
 use segfuse_ir::{
-    Binary, Builder, ColumnType, DomainId, Level, Nullable, Op, Part, Reducer, Reduction, Scalar, Type, Unary, Value,
+    Binary, Builder, ColumnType, DomainId, Level, Nullable, Op, Part, Reducer, Reduction, Scalar, Sink, Type, Unary,
+    Value,
 };
 
-use crate::{Parameter, SideTable};
+use crate::{Encoding, Formula, Parameter, SideTable};
 
 #[derive(PartialEq)]
 pub enum Table {
     Side(SideTable),
     /// The result of an output operator, whose step is looked up when the stage is finished.
     Subquery(NodeIndex),
+    /// A table of codes or handles, some of which the table numbered `after` makes.
+    Derived {
+        table: SideTable,
+        after: Option<usize>,
+    },
+    /// A formula of the columns that a helper stage with this sink stores.
+    Computed {
+        formula: Arc<Formula>,
+        sink: Sink,
+        what: String,
+    },
+}
+
+impl Table {
+    pub fn maps_text_to_text(&self) -> bool {
+        let Self::Derived { table: SideTable::Mapped { formula, .. }, .. } = self else { return false };
+        [&formula.inputs()[0], &formula.result()].map(Encoding::of) == [Encoding::Text; 2]
+    }
 }
 
 pub struct Code {
@@ -164,6 +184,32 @@ impl Code {
 
     pub fn abs(&self, a: Value) -> Value {
         self.unary(Unary::Abs, a)
+    }
+
+    /// The quotient by a positive divisor, rounded down, and the remainder.
+    pub fn floor_divide(&self, a: Value, divisor: impl Operand) -> (Value, Value) {
+        let divisor = divisor.beside(self, a);
+        let quotient = self.div(a, divisor);
+        let quotient = self.sub(quotient, self.cast(self.type_of(a), self.lt(a, self.mul(quotient, divisor))));
+        (quotient, self.sub(a, self.mul(quotient, divisor)))
+    }
+
+    /// The quotient by a positive constant, rounded half away from zero.
+    pub fn round_divide(&self, a: Value, divisor: i128) -> Value {
+        let (quotient, half) = (self.div(a, divisor), (divisor + 1) / 2);
+        let rest = self.sub(a, self.mul(quotient, divisor));
+        let [up, down] = [self.ge(rest, half), self.le(rest, -half)].map(|flag| self.cast(self.type_of(a), flag));
+        self.sub(self.add(quotient, up), down)
+    }
+
+    /// Whether `a` lies strictly between `-limit` and `limit`.
+    pub fn is_within(&self, a: Value, limit: i128) -> Value {
+        self.and(self.gt(a, -limit), self.lt(a, limit))
+    }
+
+    /// Whether `a` is the constant zero.
+    pub fn is_nothing(&self, a: Value) -> bool {
+        self.builder.borrow().constant(a).is_some_and(|scalar| scalar.to_i128() == 0)
     }
 
     pub fn is_finite(&self, a: Value) -> Value {

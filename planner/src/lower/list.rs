@@ -134,7 +134,7 @@ impl Lowering {
         if let Some(id) = self.dependent.get() {
             let feature =
                 format!("`{}`, which walks a list for each argument of an outer lambda,", self.exprs.brief(id));
-            self.refusal.borrow_mut().get_or_insert(Error::unsupported(feature).at(&self.exprs[id].place));
+            self.refuse(Error::unsupported(feature).at(&self.exprs[id].place));
         }
         let domain = self.builder.borrow_mut().domain(len, bound);
         (domain, self.op(Op::Position(domain)))
@@ -196,7 +196,7 @@ impl Lowering {
         if over.mask == self.always {
             return List { masked: false, ..list };
         }
-        let holds_values = item.valid == self.always;
+        let holds_values = item.valid == self.always && self.parts(item.value).is_none();
         let array = self.op(Op::Compact { over, value: if holds_values { item.value } else { position } });
         list.clone().rearranged(self.op(Op::Count(array)), move |code, position| match holds_values {
             true => code.present(code.at(array, position)),

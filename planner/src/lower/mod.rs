@@ -1,13 +1,18 @@
 //! Lowers bound expressions to the primitives of one segment program. All rules about NULL are applied here and in
 //! the expansions of the function table.
 
+mod calendar;
 mod call;
 mod cast;
 mod code;
 mod faults;
 mod group;
+mod host;
+mod interval;
 mod list;
 mod order;
+mod rank;
+mod zone;
 
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
@@ -16,18 +21,20 @@ use std::rc::Rc;
 use hashbrown::{HashMap, HashSet};
 use petgraph::graph::NodeIndex;
 use recursive::recursive;
-use segfuse_ir::{ColumnType, Error, Nullable, Op, Part, Type, Value};
+use segfuse_ir::{ColumnType, Error, Nullable, Op, Part, Value};
 
+pub use self::calendar::{Clock, DAY, HOUR, MINUTE, SECOND};
 pub use self::call::Call;
 pub use self::code::{Code, Table};
 pub use self::faults::{Cause, Fault};
 pub use self::group::{Group, SortBy};
+pub use self::interval::Span;
 pub use self::list::{Element, List};
 pub use self::order::{Ranked, Ranking};
+use crate::Parameter;
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::query::Literal;
 use crate::types::SqlType;
-use crate::{Parameter, SideTable};
 
 /// The value of an expression in a program.
 #[derive(Clone)]
@@ -121,6 +128,10 @@ pub struct Lowering {
     pub refusal: RefCell<Option<Error>>,
     /// What has fused so far, for EXPLAIN.
     notes: RefCell<Vec<String>>,
+    /// The parts of the structs and intervals that this program puts together.
+    packed: RefCell<HashMap<Value, Vec<Nullable>>>,
+    /// The step whose ranks of text are being read, if it is an earlier one.
+    ranked_by: Cell<Option<usize>>,
 }
 
 impl Deref for Lowering {
@@ -146,6 +157,8 @@ impl Lowering {
             dependent: Cell::default(),
             refusal: RefCell::default(),
             notes: RefCell::default(),
+            packed: RefCell::default(),
+            ranked_by: Cell::default(),
         }
     }
 
@@ -163,6 +176,10 @@ impl Lowering {
 
     pub fn note(&self, line: String) {
         self.notes.borrow_mut().push(line);
+    }
+
+    pub fn refuse(&self, error: Error) {
+        self.refusal.borrow_mut().get_or_insert(error);
     }
 
     /// Each line once.
@@ -323,22 +340,5 @@ impl Lowering {
             Lowered::Flat(then) => self.choose_nullable(condition, then, otherwise.flat()).into(),
             Lowered::List(then) => self.choose_list(condition, then, otherwise.list()).into(),
         })
-    }
-
-    /// A value that orders as `value` does: text by its rank.
-    pub fn rank(&self, value: Value, ty: &SqlType) -> Value {
-        self.recode(value, ty, SideTable::TextRanks)
-    }
-
-    /// The inverse of [`Self::rank`].
-    pub fn unrank(&self, rank: Value, ty: &SqlType) -> Value {
-        self.recode(rank, ty, SideTable::TextCodes)
-    }
-
-    fn recode(&self, value: Value, ty: &SqlType, table: SideTable) -> Value {
-        match ty {
-            SqlType::Text => self.lookup(Table::Side(table), Type::U32, self.cast(Type::I64, value)).value,
-            _ => value,
-        }
     }
 }

@@ -27,13 +27,18 @@ pub enum Ranked {
 impl Lowering {
     /// Unsigned or boolean keys, the most significant first, that put `item` in its place.
     pub fn sort_keys(&self, item: Nullable, ty: &SqlType, direction: Direction) -> Vec<Value> {
-        let rank = self.rank(item.value, ty);
-        let key = if self.type_of(rank) == Type::Bool { rank } else { self.unary(Unary::OrderKey, rank) };
-        let key = if direction.descending { self.not(key) } else { key };
-        if item.valid == self.always {
-            return vec![key];
-        }
-        vec![if direction.nulls_first { item.valid } else { self.not(item.valid) }, self.choose(item.valid, key, 0)]
+        let ranks = match ty {
+            SqlType::Interval => vec![self.elapsed(self.span(item.value))],
+            _ if ty.machine() == Type::I128 => self.halves(item.value).into(),
+            _ => vec![self.rank(item.value, ty)],
+        };
+        let keys = ranks.into_iter().map(|rank| {
+            let key = if self.type_of(rank) == Type::Bool { rank } else { self.unary(Unary::OrderKey, rank) };
+            self.choose(item.valid, if direction.descending { self.not(key) } else { key }, 0)
+        });
+        let keys: Vec<_> = keys.collect();
+        let null_key = || if direction.nulls_first { item.valid } else { self.not(item.valid) };
+        (item.valid != self.always).then(null_key).into_iter().chain(keys).collect()
     }
 
     /// Joins neighbouring keys while they fit in one, since each costs a sort or a reduction.

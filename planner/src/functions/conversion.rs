@@ -1,0 +1,92 @@
+//! The casts that the host makes: from text, to text, and between nested values.
+
+use std::borrow::Cow;
+
+use arrow::array::{Array, ArrayRef, IntervalMonthDayNanoArray};
+use arrow::compute::cast;
+use arrow::compute::kernels::{cast_utils::string_to_time_nanoseconds, zip::zip};
+use arrow::datatypes::{DataType, IntervalMonthDayNano};
+use segfuse_ir::{Error, Result};
+
+use super::printing::printed;
+use super::time_parts::Unit;
+use super::{Inputs, Kernel};
+use crate::expr::Named;
+use crate::lower::DAY;
+use crate::types::MAX_DIGITS;
+
+pub const CAST: Named<Kernel> = Named { name: "cast", definition: convert };
+
+fn convert(inputs: &Inputs) -> Result<ArrayRef> {
+    match (inputs.arrays[0].data_type(), inputs.result) {
+        (_, DataType::Utf8) => Ok(std::sync::Arc::new(printed(&inputs.arrays[0])?)),
+        (DataType::Utf8, DataType::Interval(_)) => {
+            inputs.values::<IntervalMonthDayNanoArray, _>(|row| parse_interval(row.text(0)))
+        }
+        (DataType::Utf8, to) => parse(inputs, to),
+        (_, to) => cast(&inputs.arrays[0], to).map_err(Error::internal),
+    }
+}
+
+fn parse(inputs: &Inputs, to: &DataType) -> Result<ArrayRef> {
+    let is_moment = matches!(to, DataType::Timestamp(..) | DataType::Date32 | DataType::Date64);
+    let texts = inputs.texts(|row| {
+        let text = row.text(0).trim();
+        Some(if is_moment && text.matches(':').count() == 1 { with_seconds(text) } else { text.into() })
+    })?;
+    let values = cast(&texts, to).map_err(Error::internal)?;
+    if !to.is_integer() || values.null_count() == texts.null_count() {
+        return Ok(values);
+    }
+    // An integer may be written with a point or an exponent, and is then rounded.
+    let rounded = cast(&texts, &DataType::Decimal128(MAX_DIGITS, 0)).and_then(|rounded| cast(&rounded, to));
+    let is_parsed = arrow::compute::is_not_null(&values).map_err(Error::internal)?;
+    rounded.and_then(|rounded| zip(&is_parsed, &values, &rounded)).map_err(Error::internal)
+}
+
+/// Arrow's parser wants the seconds of a timestamp that SQL may leave out.
+fn with_seconds(text: &str) -> Cow<'_, str> {
+    let minutes_end = text.find(':').and_then(|colon| text.split_at_checked(colon + 3));
+    minutes_end.map_or(text.into(), |(start, zone)| format!("{start}:00{zone}").into())
+}
+
+/// Amounts with their units, then perhaps `hh:mm:ss`, then perhaps `ago`. A number alone is seconds.
+fn parse_interval(text: &str) -> Option<IntervalMonthDayNano> {
+    let text = text.trim().to_lowercase();
+    let (mut rest, sign) = text.strip_suffix(" ago").map_or((&text[..], 1), |rest| (rest, -1));
+    let mut total = [0_i128; 3];
+    loop {
+        let (number, after) =
+            rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && !"+-.:".contains(c)).unwrap_or(rest.len()));
+        let after = after.trim_start();
+        let (word, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
+        let parts = match number.split_once(':') {
+            Some((hours, minutes)) if word.is_empty() => {
+                let nanos = string_to_time_nanoseconds(&format!("00:{minutes}")).ok()?;
+                let micros = i128::from(if hours.starts_with('-') { -nanos } else { nanos }) / 1000;
+                [0, 0, amount(hours, Unit::named("hour")?)?[2] + micros]
+            }
+            _ if word.is_empty() && number.len() == text.len() => amount(number, Unit::named("second")?)?,
+            _ => amount(number, Unit::named(word)?)?,
+        };
+        total.iter_mut().zip(parts).for_each(|(total, part)| *total += sign * part);
+        rest = after.trim_start();
+        if rest.is_empty() {
+            let [months, days, micros] = total;
+            let nanos = (micros * 1000).try_into().ok()?;
+            return Some(IntervalMonthDayNano::new(months.try_into().ok()?, days.try_into().ok()?, nanos));
+        }
+    }
+}
+
+/// Months, days and microseconds. The fraction of a month is days, and that of a day is microseconds.
+fn amount(number: &str, unit: Unit) -> Option<[i128; 3]> {
+    let count = number.parse::<f64>().ok().filter(|count| count.abs() < 1e18)?;
+    let (months, days, micros) = match unit {
+        Unit::Months(length) => (count * length as f64, 0.0, 0.0),
+        Unit::Days(length) => (0.0, count * length as f64, 0.0),
+        Unit::Micros(length) => (0.0, 0.0, count * length as f64),
+    };
+    let days = days + (months.fract() * 30.0).round();
+    Some([months, days, (micros + days.fract() * DAY as f64).round()].map(|part| part as i128))
+}

@@ -1,0 +1,195 @@
+//! What the host computes on Arrow arrays, since stages cannot: text, and nested values.
+
+use std::fmt::{self, Debug, Formatter};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, StringArray, StringBuilder, UInt32Array};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::take;
+use arrow::datatypes::{DataType, Field, Int64Type};
+use segfuse_ir::{Error, ErrorKind, Result};
+
+use crate::expr::Named;
+
+/// The most that one array of text holds.
+pub const MAX_TEXT_BYTES: usize = i32::MAX as usize;
+
+/// Gives a value for each row, and NULL where it has none. It also sees rows that the query drops, and arbitrary values
+/// in them, so no value may make it fail.
+pub type Kernel = fn(&Inputs) -> Result<ArrayRef>;
+
+/// Kernels applied to inputs, to constants and to each other's results.
+#[derive(Clone, Default, PartialEq)]
+pub struct Formula {
+    inputs: Vec<DataType>,
+    /// The last is the result.
+    terms: Vec<Term>,
+    /// Whether the inputs are lists of equal lengths, for whose items it gives a list of results.
+    per_item: bool,
+}
+
+#[derive(Clone, PartialEq)]
+enum Term {
+    Input(usize),
+    Constant(ArrayRef),
+    Call(Named<Kernel>, Vec<usize>, DataType),
+}
+
+impl Formula {
+    /// One kernel of all the inputs.
+    pub(crate) fn of(kernel: Named<Kernel>, inputs: impl IntoIterator<Item = DataType>, result: DataType) -> Self {
+        let mut formula = Self::default();
+        let arguments = inputs.into_iter().map(|ty| formula.input(ty)).collect();
+        formula.call(kernel, arguments, result);
+        formula
+    }
+
+    pub(crate) fn input(&mut self, ty: DataType) -> usize {
+        self.inputs.push(ty);
+        self.push(Term::Input(self.inputs.len() - 1))
+    }
+
+    pub(crate) fn constant(&mut self, value: ArrayRef) -> usize {
+        self.push(Term::Constant(value))
+    }
+
+    pub(crate) fn call(&mut self, kernel: Named<Kernel>, arguments: Vec<usize>, result: DataType) -> usize {
+        self.push(Term::Call(kernel, arguments, result))
+    }
+
+    fn push(&mut self, term: Term) -> usize {
+        self.terms.push(term);
+        self.terms.len() - 1
+    }
+
+    pub(crate) fn for_each_item(self) -> Self {
+        let inputs = self.inputs.into_iter().map(|ty| DataType::new_list(ty, true)).collect();
+        Self { inputs, per_item: true, ..self }
+    }
+
+    pub fn inputs(&self) -> &[DataType] {
+        &self.inputs
+    }
+
+    pub fn result(&self) -> DataType {
+        let ty = if let Some(Term::Call(.., ty)) = self.terms.last() { ty.clone() } else { DataType::Null };
+        if self.per_item { DataType::new_list(ty, true) } else { ty }
+    }
+
+    /// A value for each row of `inputs`, whose lists span their whole children; with no inputs, one value.
+    pub fn evaluate(&self, inputs: &[ArrayRef]) -> Result<ArrayRef> {
+        if !self.per_item {
+            return self.evaluate_flat(inputs);
+        }
+        let items: Vec<_> = inputs.iter().map(|lists| lists.as_list::<i32>().values().clone()).collect();
+        list_array(inputs[0].as_list().offsets().clone(), self.evaluate_flat(&items)?, None)
+    }
+
+    fn evaluate_flat(&self, inputs: &[ArrayRef]) -> Result<ArrayRef> {
+        let mut values: Vec<ArrayRef> = vec![];
+        for term in &self.terms {
+            values.push(match term {
+                Term::Input(index) => inputs[*index].clone(),
+                Term::Constant(value) => value.clone(),
+                Term::Call(kernel, arguments, result) => {
+                    let arrays = arguments.iter().map(|term| values[*term].clone()).collect();
+                    (kernel.definition)(&Inputs::new(arrays, result))?
+                }
+            });
+        }
+        values.pop().ok_or_else(|| Error::internal("a formula is empty"))
+    }
+}
+
+impl Debug for Formula {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let kernels = self.terms.iter().filter_map(|it| if let Term::Call(it, ..) = it { Some(it.name) } else { None });
+        f.debug_list().entries(kernels).finish()
+    }
+}
+
+pub fn list_array(offsets: OffsetBuffer<i32>, items: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    Ok(Arc::new(ListArray::try_new(field, offsets, items, nulls).map_err(Error::internal)?))
+}
+
+/// A kernel's arguments. One of a single value stands for every row.
+pub struct Inputs<'a> {
+    pub arrays: Vec<ArrayRef>,
+    pub rows: usize,
+    pub result: &'a DataType,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(arrays: Vec<ArrayRef>, result: &'a DataType) -> Self {
+        let rows = arrays.iter().map(|array| array.len()).find(|len| *len != 1).unwrap_or(1);
+        Self { arrays, rows, result }
+    }
+
+    /// An argument with a value for each row.
+    pub fn repeated(&self, index: usize) -> Result<ArrayRef> {
+        match &self.arrays[index] {
+            array if array.len() == self.rows => Ok(array.clone()),
+            array => take(array, &UInt32Array::from_value(0, self.rows), None).map_err(Error::internal),
+        }
+    }
+
+    /// What `value` gives for each row in which no argument is NULL.
+    pub fn each<'s, T>(&'s self, mut value: impl FnMut(Row<'s>) -> Option<T>) -> impl Iterator<Item = Option<T>> {
+        let nulls: Vec<NullBuffer> = self.arrays.iter().filter_map(|array| array.logical_nulls()).collect();
+        (0..self.rows).map(move |row| {
+            let is_valid = nulls.iter().all(|nulls| nulls.is_valid(row.min(nulls.len() - 1)));
+            is_valid.then(|| value(Row { arrays: &self.arrays, row })).flatten()
+        })
+    }
+
+    /// As [`Self::each`], into an array of type `A`.
+    pub fn values<'s, A, T>(&'s self, value: impl FnMut(Row<'s>) -> Option<T>) -> Result<ArrayRef>
+    where
+        A: Array + FromIterator<Option<T>> + 'static,
+    {
+        Ok(Arc::new(self.each(value).collect::<A>()))
+    }
+
+    pub fn texts<'s, T: AsRef<str>>(&'s self, text: impl FnMut(Row<'s>) -> Option<T>) -> Result<ArrayRef> {
+        Ok(Arc::new(text_array(self.each(text))?))
+    }
+}
+
+pub fn text_array<T: AsRef<str>>(texts: impl Iterator<Item = Option<T>>) -> Result<StringArray> {
+    let mut array = StringBuilder::new();
+    for text in texts {
+        if text.as_ref().is_some_and(|text| array.values_slice().len() + text.as_ref().len() > MAX_TEXT_BYTES) {
+            return Err(Error::new(ErrorKind::Limit, "a function made over 2^31 bytes of text from one run of rows"));
+        }
+        array.append_option(text);
+    }
+    Ok(array.finish())
+}
+
+/// One row of a kernel's arguments.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    arrays: &'a [ArrayRef],
+    row: usize,
+}
+
+impl<'a> Row<'a> {
+    /// Where the row stands in an argument.
+    pub fn position(self, index: usize) -> usize {
+        self.row.min(self.arrays[index].len() - 1)
+    }
+
+    pub fn text(self, index: usize) -> &'a str {
+        self.arrays[index].as_string::<i32>().value(self.position(index))
+    }
+
+    pub fn integer(self, index: usize) -> i64 {
+        self.arrays[index].as_primitive::<Int64Type>().value(self.position(index))
+    }
+
+    /// An argument that may have been left out.
+    pub fn optional<T>(self, index: usize, read: fn(Self, usize) -> T) -> Option<T> {
+        (index < self.arrays.len()).then(|| read(self, index))
+    }
+}
