@@ -15,7 +15,23 @@ use crate::types::{BIGINT, BOOLEAN, SqlType};
 const LENIENTLY: &str = "may_hold";
 
 /// Functions that fail for no argument. One that is missing here is merely evaluated again after a join.
-const TOTAL_FUNCTIONS: [&str; 18] = [
+const TOTAL_FUNCTIONS: &[&str] = &[
+    "like",
+    "ilike",
+    "starts_with",
+    "ends_with",
+    "contains",
+    "lower",
+    "upper",
+    "trim",
+    "substring",
+    "char_length",
+    "struct_extract",
+    "year",
+    "month",
+    "day",
+    "hour",
+    "dayofweek",
     "=",
     "<>",
     "<",

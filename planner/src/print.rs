@@ -43,7 +43,7 @@ trait Syntax: Sized {
 pub fn is_operator(name: &str) -> bool {
     !name.starts_with(char::is_alphabetic)
         || name.starts_with("is ")
-        || ["and", "or", "not", "between", "in"].contains(&name)
+        || ["and", "or", "not", "between", "in", "like", "ilike"].contains(&name)
 }
 
 impl Sql {
@@ -283,9 +283,10 @@ impl Syntax for Bound<'_> {
         let elided = self.brief && self.nested && self.exprs.is_notable(self.id);
         match &node.kind {
             Kind::Literal(literal) => write!(out, "{literal}"),
-            Kind::Constant(scalar) if matches!(node.ty, SqlType::Temporal(_)) => {
+            Kind::Constant(scalar) if node.ty.is_temporal() || node.ty.is_decimal() => {
                 let text = self.exprs.array(&[self.id], &node.ty).and_then(|it| array_value_to_string(&it, 0).ok());
-                write!(out, "'{}'", text.unwrap_or_else(|| scalar.to_string()))
+                let quote = if node.ty.is_temporal() { "'" } else { "" };
+                write!(out, "{quote}{}{quote}", text.unwrap_or_else(|| scalar.to_string()))
             }
             Kind::Constant(scalar) => write!(out, "{scalar}"),
             Kind::Column { .. } | Kind::Argument { .. } => out.write_str(label),

@@ -5,6 +5,7 @@ use segfuse_planner::query::{Call, Expr, ExprKind, Literal, Name};
 use sqlparser::ast::{self, AccessExpr, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
 
 use crate::expr::{call, literal, node, plain_call};
+use crate::forms::field;
 use crate::mend::OMITTED;
 use crate::translator::Translator;
 
@@ -18,7 +19,7 @@ impl Translator<'_> {
         let receiver = match (receiver, path.is_empty()) {
             (receiver, true) => receiver,
             (None, false) => Some(self.column(path)?),
-            (Some(_), false) => return Err(self.unsupported("a struct's field")),
+            (Some(whole), false) => Some(path.into_iter().fold(whole, field)),
         };
         if name.text.eq_ignore_ascii_case("columns") {
             return Err(self.unsupported("COLUMNS(...)"));
@@ -56,7 +57,8 @@ impl Translator<'_> {
     ) -> Result<()> {
         let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = list;
         call.distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
-        call.arguments.extend(self.arguments(args)?);
+        let is_struct = call.name.text.eq_ignore_ascii_case("struct_pack");
+        call.arguments.extend(if is_struct { self.named_values(args) } else { self.arguments(args) }?);
         for clause in clauses {
             match clause {
                 FunctionArgumentClause::OrderBy(keys) => call.order_by = self.sort_keys(keys)?,
@@ -94,9 +96,10 @@ impl Translator<'_> {
         let value = self.descend(1, |this| this.access(root, chain))?;
         match last {
             AccessExpr::Dot(ast::Expr::Function(function)) => self.function(function, Some(value)),
+            AccessExpr::Dot(ast::Expr::Identifier(name)) => Ok(field(value, self.name(name))),
             AccessExpr::Dot(_) => {
                 self.seek(&["."]);
-                Err(self.unsupported("a struct's field"))
+                Err(self.unsupported("this kind of field"))
             }
             AccessExpr::Subscript(subscript) => self.subscript(value, subscript),
         }

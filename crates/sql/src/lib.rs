@@ -6,6 +6,7 @@ mod call;
 mod dialect;
 mod expr;
 mod files;
+mod forms;
 mod from;
 mod grouping;
 mod limits;

@@ -25,9 +25,6 @@ impl Binder<'_> {
         }
         let id = self.any_expr(expr).map_err(|error| error.at(&expr.place))?;
         let node = &self.plan.exprs[id];
-        if node.ty.item().is_list() {
-            return Err(Error::unsupported("making a list of lists").at(&expr.place));
-        }
         if node.facts.depth > MAX_DEPTH {
             let message = format!("an expression, with the columns that it builds on, is over {MAX_DEPTH} levels deep");
             return Err(Error::new(ErrorKind::Limit, message).at(&expr.place));
@@ -36,8 +33,7 @@ impl Binder<'_> {
         Ok(id)
     }
 
-    /// As [`Self::expr`], but it may be a list of lists.
-    pub(super) fn any_expr(&mut self, expr: &Expr) -> Result<ExprId> {
+    fn any_expr(&mut self, expr: &Expr) -> Result<ExprId> {
         let place = &expr.place;
         match &*expr.kind {
             ExprKind::Column { table, name } => Ok(self.column(table.as_ref(), name)?.expr),
@@ -98,11 +94,9 @@ impl Binder<'_> {
 
     /// Checks the argument of an `unnest`.
     pub(super) fn unnested(&mut self, list: ExprId, place: &Place) -> Result<ExprId> {
+        let list = self.plan.exprs.unboxed(list);
         match &self.plan.exprs[list].ty {
             SqlType::Null => self.plan.exprs.cast(list, &SqlType::Null.list(), place),
-            SqlType::List(item) if SqlType::of(&item.to_arrow()).is_list() => {
-                Err(Error::unsupported("unnest of a list of lists").at(place))
-            }
             SqlType::List(_) => Ok(list),
             ty => Err(Error::invalid(format!("`unnest` needs a list, not {ty}")).at(place)),
         }

@@ -39,8 +39,9 @@ pub fn bind(query: &Arc<Query>, catalog: &mut dyn Catalog) -> Result<(LogicalPla
         scope: Scope::default(),
         outer: vec![],
     };
-    let relation = binder.query(query)?;
+    let mut relation = Relation::clone(&*binder.query(query)?);
     let mut plan = binder.plan;
+    relation.columns.iter_mut().for_each(|column| column.expr = plan.exprs.unboxed(column.expr));
     let fields = relation.columns.iter().map(|it| Field::new(&*it.name, plan.exprs[it.expr].ty.to_arrow(), true));
     let schema = Schema::new(fields.collect::<Vec<_>>());
     plan.add(Operator::Output(relation.columns.iter().map(|column| column.expr).collect()), Some(relation.operator));

@@ -9,7 +9,7 @@ use segfuse_ir::{Error, Result};
 
 use super::Binder;
 use crate::expr::ExprId;
-use crate::query::{ExprKind, Name};
+use crate::query::{ExprKind, Literal, Name};
 
 /// Named expressions over the rows of an operator.
 #[derive(Clone, Default)]
@@ -118,8 +118,18 @@ impl Binder<'_> {
                 Ok(column)
             }
             (_, Some(alias)) => Ok(alias.clone()),
-            _ => Err(self.unknown_column(table, name)),
+            _ => self.field(table, name),
         }
+    }
+
+    /// `whole.name`, where `whole` is no table but a struct.
+    fn field(&mut self, whole: Option<&Name>, name: &Name) -> Result<Column> {
+        let column = whole.and_then(|whole| self.column(None, whole).ok());
+        let column = column.filter(|column| self.plan.exprs[column.expr].ty.fields().is_some());
+        let Some(column) = column else { return Err(self.unknown_column(whole, name)) };
+        let key = self.plan.exprs.literal(&Literal::Text(name.text.clone()), &name.place);
+        let field = self.apply("struct_extract", vec![column.expr, key], &name.place);
+        Ok(Column::new(name.text.as_str(), field.map_err(|error| error.at(&name.place))?))
     }
 
     pub(super) fn unknown_column(&self, table: Option<&Name>, name: &Name) -> Error {
@@ -147,7 +157,10 @@ impl Binder<'_> {
             return Ok(());
         }
         let error = match find(columns, None, table)? {
-            Some(_) => Error::unsupported(format_args!("reading a field of `{}`", table.text)),
+            Some(column) if self.plan.exprs[column.expr].ty.fields().is_some() => {
+                Error::unsupported(format_args!("`*` for the fields of `{}`", table.text))
+            }
+            Some(_) => Error::invalid(format!("`{}` is neither a table nor a struct", table.text)),
             None => Error::invalid(format!("no table `{}` in FROM", table.text))
                 .suggesting(&table.text, columns.iter().filter_map(|column| column.table.as_ref())),
         };

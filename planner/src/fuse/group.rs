@@ -136,7 +136,8 @@ impl Fusion {
                 columns.iter().map(|it| it.map_or(next.int(1), |it| next.read(it).flat().value)).collect();
             let any = next.gt(results[0], 0);
             next.note(format!("finish {}", self.exprs.brief(measure.id)));
-            next.provide(measure.id, || Call::new(&next, measure.id).merged(measure.aggregate, any, &results).into());
+            let merged = || Call::new(&next, measure.id).merged(measure.aggregate, any, &results).into();
+            next.provide(measure.id, || next.ranked_by(next.step, merged));
         }
         Ok(next)
     }

@@ -4,13 +4,13 @@ use std::ops::Deref;
 
 use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
-use segfuse_ir::{Elements, Error, Nullable, Op, Output, Result, Sink, Stage, Value};
+use segfuse_ir::{Elements, Nullable, Op, Output, Result, Sink, Stage, Value};
 
 use super::Fusion;
 use super::demand::{Need, split};
 use crate::expr::ExprId;
-use crate::lower::{Fault, Lowered, Lowering, Shape, Slot, Table};
-use crate::{Run, SideTable, Step};
+use crate::lower::{Fault, Lowered, Lowering, Shape, Slot};
+use crate::{Run, Step};
 
 /// A step's result, and which expressions its columns hold.
 #[derive(Clone)]
@@ -199,14 +199,8 @@ impl Fusion {
             return Err(refusal);
         }
         let stage = open.builder.borrow().finish(keep, sink)?;
-        let tables = open.tables.take().into_iter().map(|table| match table {
-            Table::Side(table) => Ok(table),
-            Table::Subquery(output) => match self.done.get(&output) {
-                Some(source) => Ok(SideTable::Column { step: source.step, column: 0 }),
-                None => Err(Error::internal("a subquery is read before it has run")),
-            },
-        });
-        let tables = tables.collect::<Result<_>>()?;
+        let subquery = |output| self.done.get(&output).map(|source| source.step);
+        let tables = open.side_tables(&stage, open.step, &mut self.steps, &subquery)?;
         let source = Source { step: self.steps.len(), shapes: result_shapes(&stage, open.shapes()), slots };
         let (parameters, fused) = (open.parameters.take(), open.take_notes());
         self.steps.push(Step::Run(Box::new(Run { input: open.step, stage, parameters, tables, fused })));

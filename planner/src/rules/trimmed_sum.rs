@@ -10,6 +10,9 @@ pub fn rewrite(exprs: &mut Exprs, id: ExprId) -> Option<ExprId> {
     let (aggregate, parts) = exprs.aggregate(id).filter(|(aggregate, _)| aggregate.over == Over::Lists)?;
     let ("list_slice", &[sorted, first, last]) = exprs.call(parts.inputs[0])? else { return None };
     let ("list_sort", [list, words @ ..]) = exprs.call(sorted)? else { return None };
+    if !exprs[*list].ty.item().is_number() {
+        return None;
+    }
     let (name, definition): (_, Expand) = match aggregate.function.name {
         "sum" => ("trimmed_sum", |c| trimmed(c, |sum, _| narrow_sum(c, sum)).into()),
         "avg" => ("trimmed_mean", |c| trimmed(c, |sum, count| c.div(c.double(sum), c.double(count))).into()),
