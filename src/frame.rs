@@ -83,7 +83,7 @@ impl Frame {
 
     /// All columns but these.
     pub fn exclude(&self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let exclude = columns.into_iter().map(|column| name(column.as_ref())).collect();
+        let exclude = columns.into_iter().map(|column| (None, name(column.as_ref()))).collect();
         self.step(|select, _| {
             select.items = vec![Item::Star { table: None, exclude, place: Place::default() }];
             Ok(())

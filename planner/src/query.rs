@@ -128,7 +128,8 @@ pub enum Item {
     /// `[table.]* [EXCLUDE (...)]`
     Star {
         table: Option<Name>,
-        exclude: Vec<Name>,
+        /// Columns, each perhaps with its table.
+        exclude: Vec<(Option<Name>, Name)>,
         place: Place,
     },
 }

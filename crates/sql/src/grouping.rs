@@ -26,7 +26,7 @@ impl Translator<'_> {
                 _ => return self.refuse("WITH after the keys of a grouping"),
             }
         }
-        let sets = self.product(&factors)?;
+        let sets = product(&factors)?;
         Ok(match group_by {
             ast::GroupByExpr::All(_) if factors.is_empty() => GroupBy::All,
             ast::GroupByExpr::All(_) => return Err(self.unsupported("ALL with GROUPING SETS")),
@@ -44,46 +44,49 @@ impl Translator<'_> {
         let sets = match item {
             ast::Expr::Tuple(items) => self.all_of(items, keys)?,
             ast::Expr::GroupingSets(sets) => parts(self, sets)?.concat(),
-            ast::Expr::Rollup(levels) => {
-                self.check_sets(levels.len() + 1)?;
-                let levels = parts(self, levels)?;
-                (0..=levels.len())
-                    .rev()
-                    .map(|depth| self.product(&levels[..depth]))
-                    .collect::<Result<Vec<_>>>()?
-                    .concat()
-            }
-            ast::Expr::Cube(sides) => {
-                let optional = |sets: Vec<Set>| sets.into_iter().chain([vec![]]).collect();
-                let sides: Vec<_> = parts(self, sides)?.into_iter().map(optional).collect();
-                self.product(&sides)?
+            ast::Expr::Rollup(levels) => rollup(&parts(self, levels)?)?,
+            ast::Expr::Cube(sides) => cube(&parts(self, sides)?)?,
+            ast::Expr::Function(call)
+                if ["rollup", "cube"].contains(&call.name.to_string().to_lowercase().as_str()) =>
+            {
+                return self.refuse("ROLLUP or CUBE within other grouping sets");
             }
             key => {
                 keys.push(as_ordinal(self.expr(key)?));
                 vec![vec![keys.len() - 1]]
             }
         };
-        self.check_sets(sets.len()).map(|()| sets)
+        check_sets(sets.len()).map(|()| sets)
     }
 
     fn all_of(&mut self, items: &[ast::Expr], keys: &mut Vec<Expr>) -> Result<Vec<Set>> {
         let factors = items.iter().map(|item| self.descend(1, |this| this.sets(item, keys)));
         let factors = factors.collect::<Result<Vec<_>>>()?;
-        self.product(&factors)
+        product(&factors)
     }
+}
 
-    /// Each way to unite one set of every factor.
-    fn product(&self, factors: &[Vec<Set>]) -> Result<Vec<Set>> {
-        factors.iter().try_fold(vec![vec![]], |sets: Vec<Set>, factor| {
-            self.check_sets(sets.len() * factor.len())?;
-            Ok(sets.iter().flat_map(|set| factor.iter().map(move |more| [&set[..], more].concat())).collect())
-        })
-    }
+/// The sets of all `levels`, of all but the last, and so on down to none.
+pub fn rollup(levels: &[Vec<Set>]) -> Result<Vec<Set>> {
+    check_sets(levels.len() + 1)?;
+    Ok((0..=levels.len()).rev().map(|depth| product(&levels[..depth])).collect::<Result<Vec<_>>>()?.concat())
+}
 
-    fn check_sets(&self, count: usize) -> Result<()> {
-        if count <= MAX_SETS {
-            return Ok(());
-        }
-        Err(Error::new(ErrorKind::Limit, format!("too many grouping sets: the limit is {MAX_SETS}")).at(&self.here()))
-    }
+/// The sets of each choice among `sides`.
+pub fn cube(sides: &[Vec<Set>]) -> Result<Vec<Set>> {
+    product(&Vec::from_iter(sides.iter().map(|sets| [&sets[..], &[vec![]]].concat())))
+}
+
+/// Each way to unite one set of every factor.
+fn product(factors: &[Vec<Set>]) -> Result<Vec<Set>> {
+    factors.iter().try_fold(vec![vec![]], |sets: Vec<Set>, factor| {
+        check_sets(sets.len() * factor.len())?;
+        Ok(sets.iter().flat_map(|set| factor.iter().map(move |more| [&set[..], more].concat())).collect())
+    })
+}
+
+/// Refuses `count` grouping sets, if that is too many.
+pub fn check_sets(count: usize) -> Result<()> {
+    let error = || Error::new(ErrorKind::Limit, format!("too many grouping sets: the limit is {MAX_SETS}"));
+    (count <= MAX_SETS).then_some(()).ok_or_else(error)
 }

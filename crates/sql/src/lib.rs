@@ -20,6 +20,7 @@ mod translator;
 mod window;
 
 pub use expr::plain_call;
+pub use grouping::{check_sets, cube, rollup};
 pub use limits::{check_depth, with_stack};
 pub use literal::number;
 pub use select::everything;

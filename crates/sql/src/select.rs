@@ -144,7 +144,7 @@ impl Translator<'_> {
             distinct: *distinct == Some(ast::Distinct::Distinct),
             from: self.tables(from)?,
             filter: self.optional(selection.as_ref())?,
-            group_by: self.group_by(group_by)?,
+            group_by: self.group_by(group_by).map_err(|error| error.at(&self.here()))?,
             having: self.optional(having.as_ref())?,
             qualify: self.optional(qualify.as_ref())?,
             ..Select::default()
@@ -198,7 +198,13 @@ impl Translator<'_> {
             Some(ast::ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
             Some(ast::ExcludeSelectItem::Multiple(names)) => names,
         };
-        let exclude = excluded.iter().map(|name| self.single_name(name, "EXCLUDE with a table's name"));
+        let exclude = excluded.iter().map(|name| {
+            let mut parts = self.names(name)?;
+            match (parts.pop(), parts.pop()) {
+                (Some(column), table) if parts.is_empty() => Ok((table, column)),
+                _ => Err(self.unsupported("a name of more than two parts")),
+            }
+        });
         Ok(Item::Star { table, exclude: exclude.collect::<Result<_>>()?, place })
     }
 

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use hashbrown::HashSet;
 use petgraph::graph::NodeIndex;
 use segfuse_ir::{Error, Place, Result};
 
@@ -46,7 +47,7 @@ impl Binder<'_> {
         let right = self.within(left.clone(), |binder| binder.within(Rc::default(), |it| it.query(&join.tables[1])))?;
         let mut tables = [left, right].map(Rc::unwrap_or_clone);
         let using = using(&tables, &join.condition, &join.place)?;
-        self.tell_apart(&mut tables, &using, join.suffix);
+        tell_apart(&mut tables, &using, join.suffix);
         let joining = Joining { join, tables, using };
         let relation = match join.kind {
             JoinKind::Inner => self.inner(&joining, 0).map(|(joined, rest)| self.filtered(joined, rest))?.relation(),
@@ -59,20 +60,6 @@ impl Binder<'_> {
             }
         };
         self.merge(relation, &joining)
-    }
-
-    /// Makes a name that both tables have ambiguous, or with a `suffix`, unique.
-    fn tell_apart(&mut self, [left, right]: &mut [Relation; 2], using: &[[usize; 2]], suffix: Option<&str>) {
-        for (position, column) in right.columns.iter_mut().enumerate() {
-            let is_taken = |name: &str| left.columns.iter().any(|it| it.name.to_lowercase() == name.to_lowercase());
-            while let Some(suffix) =
-                suffix.filter(|_| is_taken(&column.name) && using.iter().all(|it| it[1] != position))
-            {
-                column.name = format!("{}{suffix}", column.name).into();
-            }
-        }
-        let unnamed: Arc<str> = format!("unnamed_subquery{}", self.plan.graph.node_count()).into();
-        right.columns.iter_mut().for_each(|column| _ = column.table.get_or_insert_with(|| unnamed.clone()));
     }
 
     /// An inner join whose first input is the table at `first`, with the conditions that it could not absorb.
@@ -196,6 +183,20 @@ impl Binder<'_> {
         added.sort_by_key(|(position, _)| *position);
         added.into_iter().rev().for_each(|(position, column)| relation.columns.insert(position, column));
         Ok(relation)
+    }
+}
+
+/// Makes a name that both tables have ambiguous, or with a `suffix`, unique.
+fn tell_apart([left, right]: &mut [Relation; 2], using: &[[usize; 2]], suffix: Option<&str>) {
+    let sources = left.columns.iter().map(|column| column.source + 1).max().unwrap_or(0);
+    right.columns.iter_mut().for_each(|column| column.source += sources);
+    let Some(suffix) = suffix else { return };
+    let mut taken: HashSet<_> = left.columns.iter().map(|column| column.name.to_lowercase()).collect();
+    let columns = right.columns.iter_mut().enumerate();
+    for (_, column) in columns.filter(|(position, _)| using.iter().all(|pair| pair[1] != *position)) {
+        while !taken.insert(column.name.to_lowercase()) {
+            column.name = format!("{}{suffix}", column.name).into();
+        }
     }
 }
 

@@ -202,7 +202,7 @@ fn rename(exprs: &mut Exprs, columns: &mut [Column], table: &Name, names: &[Name
         return Err(Error::invalid(message).at(&extra.place));
     }
     let table: Arc<str> = table.text.as_str().into();
-    columns.iter_mut().for_each(|column| column.table = Some(table.clone()));
+    columns.iter_mut().for_each(|column| (column.table, column.source) = (Some(table.clone()), 0));
     for (column, name) in columns.iter_mut().zip(names) {
         column.name = name.text.as_str().into();
         exprs.rename(column.expr, column.name.clone());

@@ -42,6 +42,8 @@ impl Relation {
 #[derive(Clone)]
 pub struct Column {
     pub table: Option<Arc<str>>,
+    /// Which of the tables of a join it is from, since they may have one name or none.
+    pub source: usize,
     pub name: Arc<str>,
     pub expr: ExprId,
     /// Whether USING has merged it into another, so that only its table's name finds it.
@@ -73,7 +75,7 @@ impl Name {
 
 impl Column {
     pub fn new(name: impl Into<Arc<str>>, expr: ExprId) -> Self {
-        Self { table: None, name: name.into(), expr, merged: false }
+        Self { table: None, source: 0, name: name.into(), expr, merged: false }
     }
 
     pub fn is_in(&self, table: Option<&Name>) -> bool {
@@ -87,9 +89,11 @@ pub fn find<'a>(columns: &'a [Column], table: Option<&Name>, name: &Name) -> Res
         let is_named = |column: &Column| if exact { *column.name == name.text } else { name.matches(&column.name) };
         let mut found = columns.iter().filter(|column| is_named(column) && column.is_in(table));
         if let Some(first) = found.next() {
-            if found.any(|other| other.table != first.table) {
+            if found.any(|other| (&other.table, other.source) != (&first.table, first.source)) {
                 let error = Error::invalid(format!("column `{}` is ambiguous", name.text));
-                return Err(error.with_help("put its table's name before it").at(&name.place));
+                return Err(error
+                    .with_help("give each table a name of its own, and put that before the column's")
+                    .at(&name.place));
             }
             return Ok(Some(first));
         }
@@ -142,9 +146,9 @@ impl Binder<'_> {
             return error;
         }
         let Scope { input, aliases, lambdas, .. } = &self.scope;
-        let mut tables = input.columns.iter().filter(|column| column.is_in(table)).map(|column| &column.table);
+        let mut tables = input.columns.iter().filter(|column| column.is_in(table)).map(|it| (&it.table, it.source));
         let first = tables.next().filter(|first| tables.all(|other| other == *first));
-        let owner = first.and_then(Option::as_ref).map(|table| format!(" in `{table}`"));
+        let owner = first.and_then(|(table, _)| table.as_ref()).map(|table| format!(" in `{table}`"));
         let known = input.columns.iter().chain(aliases).chain(lambdas.iter().flatten());
         Error::invalid(format!("no column `{}`{}", name.text, owner.unwrap_or_default()))
             .suggesting(&name.text, known.map(|column| &column.name))

@@ -132,17 +132,17 @@ impl Binder<'_> {
         if columns.is_empty() { Err(Error::invalid("SELECT needs at least one column")) } else { Ok(columns) }
     }
 
-    fn star(&self, table: Option<&Name>, exclude: &[Name]) -> Result<Vec<Column>> {
+    fn star(&self, table: Option<&Name>, exclude: &[(Option<Name>, Name)]) -> Result<Vec<Column>> {
         table.map_or(Ok(()), |table| self.check_table(table))?;
-        let all = &self.scope.input.columns;
-        let excluded = exclude.iter().map(|name| {
-            match find(all, table, name).unwrap_or_else(|_| all.iter().find(|it| name.matches(&it.name))) {
-                Some(column) => Ok(&column.name),
-                None => Err(self.unknown_column(table, name)),
-            }
-        });
-        let excluded = excluded.collect::<Result<Vec<_>>>()?;
-        let kept = all.iter().filter(|column| column.is_in(table) && !excluded.contains(&&column.name));
+        let (all, mut excluded) = (&self.scope.input.columns, vec![]);
+        for (owner, name) in exclude {
+            let owner = owner.as_ref().or(table);
+            // A name that several tables have leaves out each one's.
+            let found = find(all, owner, name).unwrap_or_else(|_| all.iter().find(|it| name.matches(&it.name)));
+            excluded.push((owner, &found.ok_or_else(|| self.unknown_column(owner, name))?.name));
+        }
+        let is_excluded = |it: &Column| excluded.iter().any(|(owner, name)| it.is_in(*owner) && it.name == **name);
+        let kept = all.iter().filter(|column| column.is_in(table) && !is_excluded(column));
         Ok(kept.map(|column| Column::new(column.name.clone(), column.expr)).collect())
     }
 
