@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use segfuse_cuda::{Gpu, Run};
+use segfuse_ir::Context;
 
 use super::spill::Disk;
 use crate::placement::DEVICE_BYTES_PER_INPUT_BYTE;
@@ -22,6 +23,9 @@ pub(super) const STREAMED_BYTES: usize = 256 << 20;
 
 /// Kernels' scratch space, which does not grow with the data, is allowed beyond the GPU's limit.
 const DEVICE_OVERHEAD: usize = 32 << 20;
+
+/// So is the CPU's.
+const HOST_OVERHEAD: usize = 8 << 20;
 
 /// A default limit is taken to be at least this, so that a small query need not ask what is free.
 const LEAST_DEFAULT: usize = 64 << 20;
@@ -72,6 +76,13 @@ impl Budget {
     pub fn for_stage(&self, wanted: usize, on_gpu: bool) -> usize {
         let granted = self.host.grant(wanted, HOST_SHARES, free_host_memory);
         if on_gpu { self.on_device(granted, DEVICE_BYTES_PER_INPUT_BYTE as usize) } else { granted }
+    }
+
+    /// The context of a stage on the CPU. It may make more than it reads, so one whose input `is_divisible` is stopped
+    /// at the limit. Any other may pass that, but not ask for more at once than the machine has left.
+    pub fn for_cpu(&self, query: &Context, is_divisible: bool) -> Context {
+        let limit = self.host.grant(usize::MAX, 1, free_host_memory).saturating_add(HOST_OVERHEAD);
+        if is_divisible { query.within(limit, limit) } else { query.within(usize::MAX, limit.max(free_host_memory())) }
     }
 
     /// How many of `wanted` bytes may be read from a file or a store at once.

@@ -73,6 +73,9 @@ impl<'a> Execution<'a> {
     pub fn start(query: &'a Prepared, context: &'a Context, gpu: Option<&Gpu>) -> Result<Self> {
         let (settings, mut run) = (query.settings, gpu.map(|gpu| gpu.start(context)).transpose()?);
         let budget = Budget::new(settings, gpu);
+        if let Some((Failure::Allocation, successes)) = settings.failure {
+            context.fail_allocation(successes);
+        }
         if let Some(run) = &mut run {
             budget.enforce(run);
             if query.time_stages {

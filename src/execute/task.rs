@@ -1,10 +1,10 @@
-//! One stage or join on one backend, and what becomes of it when the GPU has no room.
+//! One stage or join on one backend, and what becomes of it when there is no room.
 
 use std::borrow::Cow;
 use std::time::Instant;
 
 use segfuse_cpu::JoinIndex;
-use segfuse_ir::{Join, Op, Result, Scalar, Stage, Type};
+use segfuse_ir::{Context, Join, Op, Result, Scalar, Stage, Type};
 
 use super::arguments::Arguments;
 use super::table::Storage;
@@ -12,8 +12,8 @@ use super::{Encoded, Execution, stages};
 use crate::profile::spent;
 use crate::{Backend, StageProfile};
 
-/// How often a task halves its pieces for the GPU before it moves to the CPU.
-const MAX_HALVINGS: u32 = 6;
+/// How often in a row the GPU has no room for a task's piece, each half the last, before the task moves to the CPU.
+const MAX_REFUSALS: u32 = 10;
 
 /// The step that a task works for, and where it starts out.
 #[derive(Clone, Copy)]
@@ -33,9 +33,9 @@ impl Origin<'_> {
 pub(super) struct Task<'a> {
     pub origin: Origin<'a>,
     work: Work<'a>,
-    /// The most bytes of input that may yet fit on the GPU, as far as failures have shown.
+    /// The most bytes of input that may yet fit, as far as failures have shown.
     pub room: usize,
-    halvings: u32,
+    refusals: u32,
     /// How many rows earlier pieces held, if [`Op::Row`] is to count on from them.
     pub rows_before: usize,
 }
@@ -60,69 +60,80 @@ impl<'a> Task<'a> {
         Self::new(origin, Work::Join { join, right, index: None })
     }
 
+    /// Notes that `input` did not fit.
+    pub fn shrink_below(&mut self, input: &[Encoded]) {
+        self.room = self.room.min(input.iter().map(Encoded::bytes).sum::<usize>() / 2);
+    }
+
     /// A derived stage that takes over from this task, and knows what did not fit.
     pub fn followed_by(self, stage: Stage) -> Self {
         Self { work: Work::Stage(Cow::Owned(stage)), rows_before: 0, ..self }
     }
 
     fn new(origin: Origin<'a>, work: Work<'a>) -> Self {
-        Self { origin, work, room: usize::MAX, halvings: 0, rows_before: 0 }
+        Self { origin, work, room: usize::MAX, refusals: 0, rows_before: 0 }
     }
 }
 
 impl Execution<'_> {
-    /// The result of `task` for all of `input`; or nothing if the GPU has no room for that, and then the task asks for
-    /// less. `input` keeps its rows, but may move.
+    /// The result of `task` for all of `input`; or nothing if there is no room for that. `input` keeps its rows, but
+    /// may move.
     pub(super) fn attempt(&mut self, task: &mut Task, input: &mut Vec<Encoded>) -> Result<Option<Encoded>> {
-        let bytes: usize = input.iter().map(Encoded::bytes).sum();
-        let result = self.perform(task, input, task.origin.on_gpu);
-        let result = self.unless_exhausted(result)?;
-        if result.is_none() {
-            (task.room, task.halvings) = (task.room.min(bytes / 2), task.halvings + 1);
-            if task.halvings > MAX_HALVINGS {
-                (task.origin, task.room) = (task.origin.on_cpu(), usize::MAX);
+        if task.origin.on_gpu {
+            let result = self.perform(task, input, None);
+            let result = self.unless_exhausted(result)?;
+            task.refusals = if result.is_some() { 0 } else { task.refusals + 1 };
+            if task.refusals == MAX_REFUSALS {
+                task.origin = task.origin.on_cpu();
                 self.warn_of_no_room(task.origin.step);
             }
+            return Ok(result);
         }
-        Ok(result)
+        let context = self.budget.for_cpu(self.context, true);
+        match self.perform(task, input, Some(&context)) {
+            Err(_) if context.is_exhausted() => {
+                self.recorder.note_exhaustion();
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
     }
 
     /// The result of `task` for input that cannot be divided. If the GPU has no room for it, the CPU steps in.
     pub(super) fn insist(&mut self, task: &mut Task, mut input: Vec<Encoded>) -> Result<Encoded> {
-        let result = self.perform(task, &mut input, task.origin.on_gpu);
-        self.unless_exhausted(result)?.map_or_else(
-            || {
-                self.warn_of_no_room(task.origin.step);
-                self.perform(task, &mut input, false)
-            },
-            Ok,
-        )
+        if task.origin.on_gpu {
+            match self.attempt(task, &mut input)? {
+                Some(result) => return Ok(result),
+                None => self.warn_of_no_room(task.origin.step),
+            }
+        }
+        self.perform(task, &mut input, Some(&self.budget.for_cpu(self.context, false)))
     }
 
     fn warn_of_no_room(&self, step: usize) {
         self.context.warn(&format!("some of step {} ran on the CPU, since the GPU had no room for it", step + 1));
     }
 
-    /// Runs `task`, and records what it cost.
-    fn perform(&mut self, task: &mut Task, input: &mut Vec<Encoded>, on_gpu: bool) -> Result<Encoded> {
+    /// Runs `task` in a context of the `cpu`, or else on the GPU, and records what it cost.
+    fn perform(&mut self, task: &mut Task, input: &mut Vec<Encoded>, cpu: Option<&Context>) -> Result<Encoded> {
         let (started, before, Origin { step, fused, .. }) = (Instant::now(), self.counters(), task.origin);
         self.context.proceed()?;
         let (kind, types, storage) = match &mut task.work {
             Work::Stage(stage) => {
                 let mut arguments = self.take_arguments(step)?;
-                let storage = self.run_stage(stage, &mut arguments, task.rows_before, input, on_gpu);
+                let storage = self.run_stage(stage, &mut arguments, task.rows_before, input, cpu);
                 self.arguments.insert(step, arguments);
                 (stage.kind(), stage.output_types(), storage?)
             }
             Work::Join { join, right, index } => {
                 let types = join.output_types(&input[0].types, &right[0].types);
-                ("join", types, self.run_join(join, input, right, index, on_gpu)?)
+                ("join", types, self.run_join(join, input, right, index, cpu)?)
             }
         };
         self.recorder.add(StageProfile {
             step,
             kind,
-            backend: if on_gpu { Backend::Gpu } else { Backend::Cpu },
+            backend: if cpu.is_some() { Backend::Cpu } else { Backend::Gpu },
             time: started.elapsed(),
             counters: spent(before, self.counters()),
             strategies: self.context.take_strategies(),
@@ -137,7 +148,7 @@ impl Execution<'_> {
         arguments: &mut Arguments,
         rows_before: usize,
         input: &mut Vec<Encoded>,
-        on_gpu: bool,
+        cpu: Option<&Context>,
     ) -> Result<Storage> {
         let (mut stage, program) = (Cow::Borrowed(stage), &stage.program);
         let (mut parameters, mut none) =
@@ -147,11 +158,11 @@ impl Execution<'_> {
             stage = Cow::Owned(stages::counting_on(&stage)?);
             parameters.push(Scalar::integer(Type::I64, rows_before as i128));
         }
-        if on_gpu {
+        let Some(context) = cpu else {
             let (tables, input) = (self.tables_on_device(arguments)?, self.upload(input)?);
             return self.device()?.stage(&stage, &parameters, &tables, &input).map(Storage::Device);
-        }
-        let (tables, input, context) = (self.tables_on_host(arguments)?, self.download_all(input)?, self.context);
+        };
+        let (tables, input) = (self.tables_on_host(arguments)?, self.download_all(input)?);
         self.query
             .settings
             .parallel(|| segfuse_cpu::run(&stage, &parameters, &tables, input, context))
@@ -164,16 +175,17 @@ impl Execution<'_> {
         left: &mut Vec<Encoded>,
         right: &mut Vec<Encoded>,
         index: &mut Option<Box<JoinIndex>>,
-        on_gpu: bool,
+        cpu: Option<&Context>,
     ) -> Result<Storage> {
-        if on_gpu {
+        let Some(context) = cpu else {
             let (right, left) = (self.upload(right)?, self.upload(left)?);
             return self.device()?.join(join, &left, &right).map(Storage::Device);
-        }
-        let (types, context) = (right[0].types.clone(), self.context);
+        };
+        // Less of the left input would not make the index smaller.
+        let (types, unbounded) = (right[0].types.clone(), self.context);
         let (left, right) = (self.download_all(left)?, self.download_all(right)?);
         self.query.settings.parallel(|| {
-            let index = get_or_try_insert(index, || JoinIndex::new(join, &types, right, context).map(Box::new))?;
+            let index = get_or_try_insert(index, || JoinIndex::new(join, &types, right, unbounded).map(Box::new))?;
             index.join(left, context).map(Storage::Host)
         })
     }

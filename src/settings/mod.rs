@@ -32,6 +32,7 @@ pub struct SessionBuilder {
 /// What a test can make fail.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Failure {
+    Allocation,
     GpuAllocation,
     GpuLaunch,
     Spill,
@@ -76,7 +77,13 @@ impl SessionBuilder {
         Self { without_fusion: true, ..self }
     }
 
-    /// In each query, the GPU refuses the allocation that comes after so many `successes`.
+    /// In each query, the host refuses the allocation that comes after so many `successes`.
+    #[doc(hidden)]
+    pub fn failing_allocation(self, successes: u64) -> Self {
+        Self { failure: Some((Failure::Allocation, successes)), ..self }
+    }
+
+    /// The same for the GPU.
     #[doc(hidden)]
     pub fn failing_gpu_allocation(self, successes: u64) -> Self {
         Self { failure: Some((Failure::GpuAllocation, successes)), ..self }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use segfuse::arrow::array::{Int64Array, RecordBatch};
-use segfuse::{Backend, ErrorKind, Outcome, Session};
+use segfuse::{Backend, ErrorKind, Session};
 
-use super::memory::{QUERIES, checked, cramped, session};
+use super::memory::{QUERIES, checked, cramped, session, was_retried};
 use super::{Tests, answer, named};
 use crate::support::printed;
 
-pub const TESTS: Tests = named![a_full_disk_is_reported_at_any_write];
+pub const TESTS: Tests = named![a_full_disk_is_reported_at_any_write, a_refused_host_allocation_is_retried_or_reported];
 
 pub const GPU_TESTS: Tests = named![
     a_refused_allocation_is_retried,
@@ -34,12 +34,29 @@ fn a_full_disk_is_reported_at_any_write(backend: Backend) {
     assert!(failed_writes.count() > 3);
 }
 
-fn was_retried(outcome: &Outcome) -> bool {
-    outcome.profile().stages().iter().any(|stage| stage.strategies().contains(&"retried"))
+fn a_refused_host_allocation_is_retried_or_reported(backend: Backend) {
+    for sql in
+        ["SELECT list_sort(xs) FROM t WHERE i < 9", QUERIES[4], "SELECT median(v) FROM t GROUP BY i % 2 ORDER BY 1"]
+    {
+        let failed = (0..).take_while(|successes| {
+            let session = session(Session::builder().backend(backend).failing_allocation(*successes));
+            match session.execute(sql) {
+                Ok(_) => was_retried(&checked(&session, sql)),
+                Err(error) => {
+                    assert!(
+                        error.kind() == ErrorKind::Limit && error.message().starts_with("out of memory"),
+                        "{error}"
+                    );
+                    true
+                }
+            }
+        });
+        assert!(failed.count() > 1, "{sql}");
+    }
 }
 
 fn a_refused_allocation_is_retried(backend: Backend) {
-    for sql in [QUERIES[0], QUERIES[2], QUERIES[4], QUERIES[5], QUERIES[9], QUERIES[10], QUERIES[11]] {
+    for sql in [QUERIES[0], QUERIES[2], QUERIES[4], QUERIES[5], QUERIES[9], QUERIES[10], QUERIES[12], QUERIES[14]] {
         let failing = |successes| session(Session::builder().backend(backend).failing_gpu_allocation(successes));
         let retried = (0..).take_while(|successes| was_retried(&checked(&failing(*successes), sql)));
         assert!(retried.count() > 1, "{sql}");

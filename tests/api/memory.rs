@@ -16,6 +16,7 @@ pub const TESTS: Tests = named![
     a_file_is_read_in_rounds,
     a_group_larger_than_the_limit_is_exact,
     a_long_chain_of_steps_runs,
+    a_result_far_larger_than_its_input_comes_in_pieces,
 ];
 
 const ROWS: i64 = 3000;
@@ -34,6 +35,9 @@ pub const QUERIES: &[&str] = &[
     "SELECT i FROM t ORDER BY i % 2 LIMIT 1600 OFFSET 700",
     "SELECT i FROM t ORDER BY v, i LIMIT 5 OFFSET 2",
     "SELECT i FROM t WHERE k = 7 LIMIT 20 OFFSET 5",
+    "SELECT a.i, b.xs FROM t a LEFT JOIN t b ON a.i = b.i * 2 AND a.k = b.k * 2 % 97",
+    "SELECT count(*), sum(a.i - b.i * 2) FROM t a JOIN t b ON a.v = b.v",
+    "SELECT i FROM t WHERE v NOT IN (SELECT v + 100 FROM t)",
     "WITH u AS (SELECT v * 2 AS w FROM t) SELECT count(*) FROM u WHERE w > (SELECT median(w) FROM u)",
 ];
 
@@ -70,15 +74,19 @@ pub fn checked(tested: &Session, sql: &str) -> Outcome {
     found
 }
 
-fn ran_in_pieces(outcome: &Outcome) -> bool {
-    outcome.profile().stages().iter().any(|stage| stage.strategies().contains(&"in pieces"))
+fn has_strategy(outcome: &Outcome, strategy: &str) -> bool {
+    outcome.profile().stages().iter().any(|stage| stage.strategies().contains(&strategy))
+}
+
+pub fn was_retried(outcome: &Outcome) -> bool {
+    has_strategy(outcome, "retried")
 }
 
 fn every_kind_of_stage_gives_the_same_in_pieces(backend: Backend) {
     let session = session(cramped(backend));
     for sql in QUERIES {
         let outcome = checked(&session, sql);
-        assert!(ran_in_pieces(&outcome), "{sql}");
+        assert!(has_strategy(&outcome, "in pieces"), "{sql}");
         assert!(outcome.profile().stages().iter().any(|stage| stage.backend() == backend), "{sql}");
     }
 }
@@ -115,6 +123,15 @@ fn a_file_is_read_in_rounds(backend: Backend) {
 fn a_group_larger_than_the_limit_is_exact(backend: Backend) {
     let sql = "SELECT if(i % 10 = 0, i, -1) AS g, median(v), mad(v) FROM t GROUP BY g ORDER BY g";
     assert!(checked(&session(cramped(backend)), sql).profile().spilled_bytes() > 0);
+}
+
+fn a_result_far_larger_than_its_input_comes_in_pieces(backend: Backend) {
+    let session = session(Session::builder().backend(backend).memory_limit(1 << 20).gpu_memory_limit(1 << 20));
+    // Each would take gigabytes.
+    for rows in ["SELECT unnest(range(i, i + 500000)) AS i FROM t", "SELECT a.i FROM t a, range(200000) b"] {
+        let outcome = session.execute(&format!("SELECT min(i), count(*) FROM ({rows} LIMIT 7)")).unwrap();
+        assert!(printed(outcome.batches()) == "0 7" && was_retried(&outcome), "{rows}");
+    }
 }
 
 fn a_long_chain_of_steps_runs(backend: Backend) {

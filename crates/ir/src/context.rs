@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::ArrayRef;
 use bytemuck::Zeroable;
@@ -34,30 +35,66 @@ impl Chunk {
     }
 }
 
-/// Shared by all stages of one query.
+/// A probe for less than this would succeed, or the process is lost anyway.
+const LEAST_PROBED_BYTES: usize = 64 << 20;
+
+/// What some work of a query may allocate, and what it has in common with the rest of the query.
 #[derive(Debug, Default)]
 pub struct Context {
+    query: Arc<Query>,
+    allowance: Option<Allowance>,
+    allocated: AtomicUsize,
+    is_exhausted: AtomicBool,
+}
+
+#[derive(Debug)]
+struct Allowance {
+    total: usize,
+    largest: usize,
+}
+
+#[derive(Debug, Default)]
+struct Query {
     cancelled: AtomicBool,
     /// Cancels other queries too.
     all_cancelled: Option<Arc<AtomicBool>>,
     strategies: Mutex<BTreeSet<&'static str>>,
     warnings: Mutex<BTreeSet<String>>,
+    /// Which allocation from now, counting from one, a test wants to fail.
+    failing: AtomicU64,
 }
 
 impl Context {
     /// The context of a query that stops once `cancelled` is set.
     pub fn cancelled_by(cancelled: Arc<AtomicBool>) -> Self {
-        Self { all_cancelled: Some(cancelled), ..Self::default() }
+        Self { query: Arc::new(Query { all_cancelled: Some(cancelled), ..Query::default() }), ..Self::default() }
+    }
+
+    /// For work of the same query that must fail rather than allocate more than `total` bytes in all, whether it frees
+    /// them or not, or more than `largest` at once.
+    pub fn within(&self, total: usize, largest: usize) -> Self {
+        Self { query: self.query.clone(), allowance: Some(Allowance { total, largest }), ..Self::default() }
+    }
+
+    /// Whether this context has refused an allocation.
+    pub fn is_exhausted(&self) -> bool {
+        self.is_exhausted.load(Relaxed)
+    }
+
+    /// For tests: refuses the allocation that comes after `successes` more.
+    pub fn fail_allocation(&self, successes: u64) {
+        self.query.failing.store(successes + 1, Relaxed);
     }
 
     /// Asks the query to stop at its next chunk.
     pub fn cancel(&self) {
-        self.cancelled.store(true, Ordering::Relaxed);
+        self.query.cancelled.store(true, Relaxed);
     }
 
     /// Fails if the query was cancelled. Backends call this between chunks.
     pub fn proceed(&self) -> Result<()> {
-        match self.all_cancelled.as_deref().into_iter().chain([&self.cancelled]).any(|it| it.load(Ordering::Relaxed)) {
+        let Query { cancelled, all_cancelled, .. } = &*self.query;
+        match cancelled.load(Relaxed) || all_cancelled.as_ref().is_some_and(|all| all.load(Relaxed)) {
             true => Err(Error::new(ErrorKind::Cancelled, "the query was cancelled")),
             false => Ok(()),
         }
@@ -73,39 +110,55 @@ impl Context {
     /// Fails if there is no room for `bytes` that something else is about to allocate, and could not fail to.
     pub fn expect(&self, bytes: usize) -> Result<()> {
         // An allocation that nothing reads may be optimised away.
-        self.allocate::<u8>(bytes).map(|room| drop(std::hint::black_box(room)))
+        let probe = || std::hint::black_box(&mut Vec::<u8>::new()).try_reserve(bytes).ok();
+        self.charge(bytes, || if bytes < LEAST_PROBED_BYTES { Some(()) } else { probe() })
     }
 
     /// Makes room in `vector` for `more` values.
     pub fn reserve<T>(&self, vector: &mut Vec<T>, more: usize) -> Result<()> {
-        vector.try_reserve(more).map_err(|_| out_of_memory::<T>(more))
+        if more <= vector.capacity() - vector.len() {
+            return Ok(());
+        }
+        // A vector that grows doubles.
+        self.charge(more.max(vector.capacity()).saturating_mul(size_of::<T>()), || vector.try_reserve(more).ok())
     }
 
     /// `len` zeros. The pages of a large vector are touched first by whichever threads fill it.
     pub fn zeroed<T: Zeroable>(&self, len: usize) -> Result<Vec<T>> {
-        bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory::<T>(len))
+        self.charge(len.saturating_mul(size_of::<T>()), || bytemuck::try_zeroed_vec(len).ok())
+    }
+
+    fn charge<T>(&self, bytes: usize, allocate: impl FnOnce() -> Option<T>) -> Result<T> {
+        let is_allowed = self.allowance.as_ref().is_none_or(|Allowance { total, largest }| {
+            bytes <= *largest && self.allocated.fetch_add(bytes, Relaxed).saturating_add(bytes) <= *total
+        });
+        let is_failing = self.query.failing.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) == Ok(1);
+        (is_allowed && !is_failing).then(allocate).flatten().ok_or_else(|| {
+            self.is_exhausted.store(true, Relaxed);
+            Error::new(ErrorKind::Limit, format!("out of memory: no room for {bytes} more bytes"))
+        })
     }
 
     /// Records, for the profile, a size class or a grouping strategy that the running stage chose.
     pub fn note_strategy(&self, name: &'static str) {
-        self.strategies.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
-    }
-
-    /// Tells the user something, once however often it is said.
-    pub fn warn(&self, text: &str) {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(text.into());
-    }
-
-    pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut *self.warnings.lock().unwrap_or_else(PoisonError::into_inner)).into_iter().collect()
+        locked(&self.query.strategies).insert(name);
     }
 
     /// The strategies noted since the last call.
     pub fn take_strategies(&self) -> Vec<&'static str> {
-        std::mem::take(&mut *self.strategies.lock().unwrap_or_else(PoisonError::into_inner)).into_iter().collect()
+        std::mem::take(&mut *locked(&self.query.strategies)).into_iter().collect()
+    }
+
+    /// Tells the user something, once however often it is said.
+    pub fn warn(&self, text: &str) {
+        locked(&self.query.warnings).insert(text.into());
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut *locked(&self.query.warnings)).into_iter().collect()
     }
 }
 
-fn out_of_memory<T>(len: usize) -> Error {
-    Error::new(ErrorKind::Limit, format!("out of memory: no room for {len} values of {} bytes", size_of::<T>()))
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

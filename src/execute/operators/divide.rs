@@ -78,6 +78,7 @@ impl<'a> Execution<'a> {
                 drop(parts);
                 return out(self, result);
             }
+            keyed.task.shrink_below(&parts);
             store = Store::holding(parts);
         }
         let route = match keyed.division {
@@ -109,6 +110,11 @@ impl<'a> Execution<'a> {
         }
         let result = self.insist(&mut keyed.task, self.load(store)?)?;
         out(self, result)
+    }
+
+    /// How many of `wanted` bytes `task` may take at once.
+    fn room(&self, task: &Task, wanted: usize) -> usize {
+        self.budget.for_stage(wanted, task.origin.on_gpu).min(task.room)
     }
 
     fn ranges(&mut self, store: &Store, keys: usize) -> Flow<Route> {

@@ -37,32 +37,33 @@ impl<'a> Execution<'a> {
         }
     }
 
-    /// Runs `task` on `part`, in as many pieces as it takes.
+    /// Runs `task` on `part`, in as many pieces as it takes. A piece for which there is no room is halved.
     pub(super) fn piecewise(&mut self, task: &mut Task, part: Encoded, out: &mut Consumer<'_, 'a>) -> Flow {
         let mut pending = vec![part];
         while let Some(piece) = pending.pop() {
             let (rows, bytes) = (piece.rows(), piece.bytes());
-            let room = match (task.origin.on_gpu, piece.is_on_device()) {
+            let mut room = match (task.origin.on_gpu, piece.is_on_device()) {
                 // What is on the GPU already is simply tried.
-                (true, true) => task.room,
-                (true, false) => self.room(task, bytes.min(STREAMED_BYTES)),
-                (false, _) => self.room(task, bytes),
+                (true, true) => bytes,
+                (true, false) => self.budget.for_stage(bytes.min(STREAMED_BYTES), true),
+                (false, _) => self.budget.for_stage(bytes, false),
             };
+            let mut input = vec![piece];
             let result = if rows <= 1 {
-                self.insist(task, vec![piece])?
-            } else if bytes > room {
-                let types = piece.types.clone();
-                let pieces = cut(self.download(piece)?, room).into_iter().rev();
-                pending.extend(pieces.map(|chunks| Encoded::host(&types, chunks)));
-                continue;
+                Some(self.insist(task, std::mem::take(&mut input))?)
+            } else if bytes <= room {
+                room = bytes.div_ceil(2);
+                self.attempt(task, &mut input)?
             } else {
-                let mut input = vec![piece];
-                let Some(result) = self.attempt(task, &mut input)? else {
-                    pending.extend(input);
-                    continue;
-                };
-                result
+                None
             };
+            let Some(result) = result else {
+                let chunks = self.download_all(&mut input)?.to_vec();
+                pending
+                    .extend(cut(chunks, room).into_iter().rev().map(|chunks| Encoded::host(&input[0].types, chunks)));
+                continue;
+            };
+            drop(input);
             task.rows_before += rows;
             out(self, result)?;
         }
@@ -84,7 +85,10 @@ impl<'a> Execution<'a> {
                 drop(parts);
                 out(self, result).map(|()| true)
             }
-            None => parts.into_iter().try_for_each(|part| overflow(self, part)).map(|()| false),
+            None => {
+                task.shrink_below(&parts);
+                parts.into_iter().try_for_each(|part| overflow(self, part)).map(|()| false)
+            }
         }
     }
 
@@ -114,10 +118,5 @@ impl<'a> Execution<'a> {
             }
         })?;
         Ok(gathered)
-    }
-
-    /// How many of `wanted` bytes `task` may take at once.
-    fn room(&self, task: &Task, wanted: usize) -> usize {
-        self.budget.for_stage(wanted, task.origin.on_gpu).min(task.room)
     }
 }

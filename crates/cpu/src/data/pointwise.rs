@@ -70,6 +70,10 @@ pub fn binary<'a>(op: Binary, a: &Vector<'a>, b: &Vector<'a>) -> Vector<'a> {
         Binary::Add => arithmetic!(+, wrapping_add),
         Binary::Sub => arithmetic!(-, wrapping_sub),
         Binary::Mul => arithmetic!(*, wrapping_mul),
+        Binary::Div | Binary::Rem if let Some(quotient) = divide_by_constant(a, b) => match op {
+            Binary::Div => quotient,
+            _ => binary(Binary::Sub, a, &binary(Binary::Mul, &quotient, b)),
+        },
         Binary::Div => with_type!(ty, T =>
             zip(ty, a, b, |a: T, b: T| if b == 0 { 0 } else { a.wrapping_div(b) }),
             zip(ty, a, b, |a: T, b: T| a / b)),
@@ -92,6 +96,21 @@ pub fn binary<'a>(op: Binary, a: &Vector<'a>, b: &Vector<'a>) -> Vector<'a> {
         Binary::SubOverflows => overflows!(overflowing_sub),
         Binary::MulOverflows => overflows!(overflowing_mul),
     }
+}
+
+/// Integer division by a constant above one, as two multiplications by its reciprocal in 128 bits, which is exact.
+fn divide_by_constant(a: &Vector, b: &Vector) -> Option<Vector<'static>> {
+    if !b.is_same() || a.ty.is_float() || a.ty == Type::I128 {
+        return None;
+    }
+    let divisor: i128 = with_type!(b.ty, T => b.values::<T>()[0].cast());
+    let reciprocal = u128::MAX / u128::try_from(divisor).ok().filter(|divisor| *divisor > 1)? + 1;
+    let divide = move |a: i128| {
+        let size = u128::from(a.unsigned_abs() as u64);
+        let quotient = (((reciprocal >> 64) * size + ((u128::from(reciprocal as u64) * size) >> 64)) >> 64) as i128;
+        if a < 0 { -quotient } else { quotient }
+    };
+    with_type!(a.ty, T => Some(map(a.ty, a, move |a: T| divide(a.cast()) as T)), None)
 }
 
 /// Keeps the validity of a chunk with no NULLs, and the guards made from it, free of cost.

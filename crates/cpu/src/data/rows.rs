@@ -11,6 +11,7 @@ use super::{Buffer, flat_array, list_array, to_large_list};
 
 /// The `U32` `rows` of a flat column or a `LargeList`.
 pub fn take_rows(array: &ArrayRef, rows: &ArrayRef, context: &Context) -> Result<ArrayRef> {
+    context.expect(rows.len() * array.data_type().primitive_width().unwrap_or(1))?;
     if let Some(lists) = array.as_list_opt::<i64>() {
         // A list that repeats for each of its elements grows to their square, and Arrow aborts if it finds no room.
         let lengths = rows.as_primitive::<UInt32Type>().values().iter().map(|row| lists.value_length(*row as usize));

@@ -1,12 +1,12 @@
 //! The instructions that store their elements: compaction and sorts.
 
-use segfuse_ir::{Binary, DomainId, Elements, Level, Nullable, Result, Type, Value};
+use segfuse_ir::{DomainId, Elements, Level, Nullable, Result, Type, Value};
 
 use super::Run;
 use super::tile::Tile;
-use crate::data::pointwise::{binary, cast, from_keys, key_type, rank_keys};
+use crate::data::pointwise::{cast, from_keys, key_type, rank_keys, zip};
 use crate::data::{Buffer, FlatBuilder, Source, Vector, split_by_lengths};
-use crate::tuning::TILE;
+use crate::tuning::{PARALLEL_MIN, TILE};
 use crate::{order, parallel, simd};
 
 /// Stored values for each segment of a run.
@@ -138,13 +138,34 @@ impl<'a> Run<'a> {
     /// Sorts each key with its position in the 32 bits below it, which also makes the sort stable.
     pub(super) fn order(&self, over: Elements, key: Value) -> Result<Array<'a>> {
         let kept = self.kept(over)?;
-        let pair = if self.job.program[key].ty == Type::U64 { Type::I128 } else { Type::U64 };
-        let pairs = self.compact_with(&kept, pair, &|tile| {
-            let high = binary(Binary::Mul, &cast(pair, &tile.get(key)?), &Vector::integer(pair, 1 << 32, tile.len()));
-            Ok(binary(Binary::Or, &high, &cast(pair, &tile.positions())))
+        if self.job.program[key].ty == Type::U64 {
+            return self.order_by_digits(kept, key);
+        }
+        let pairs = self.compact_with(&kept, Type::U64, &|tile| {
+            let pair = |key: u32, position: u64| u64::from(key) << 32 | position;
+            Ok(zip(Type::U64, &cast(Type::U32, &tile.get(key)?), &tile.positions(), pair))
         })?;
         let stored = self.sort(pairs, &kept.offsets)?;
         Ok(Array { offsets: kept.offsets, values: Source::Encoded { stored, ty: Type::I64, decode: low_32_bits } })
+    }
+
+    /// For keys that leave no room for a position. Pairs of 128 bits would sort without vectors.
+    fn order_by_digits(&self, kept: Kept, key: Value) -> Result<Array<'a>> {
+        let context = self.job.context;
+        let keys = self.compact(&kept, key)?.into_buffer(context)?;
+        let keys = keys.values::<u64>();
+        let differences = |tile: &[u64]| Ok(tile.iter().fold(0, |bits, key| bits | key ^ keys[0]));
+        let differences = parallel::map(keys.chunks(PARALLEL_MIN), differences)?.into_iter().max().unwrap_or(0);
+        let mut order =
+            order::stable_order_within(&[keys], &[u64::BITS - differences.leading_zeros()], &kept.offsets, context)?;
+        if self.len() > 1 || !kept.masks.is_empty() {
+            let positions = self.compact_with(&kept, Type::I64, &|tile| Ok(tile.positions()))?;
+            let positions = positions.values::<u64>();
+            parallel::for_each(order.values_mut::<u64>().chunks_mut(PARALLEL_MIN), |indices| {
+                indices.iter_mut().for_each(|index| *index = positions[*index as usize]);
+            });
+        }
+        Ok(Array { offsets: kept.offsets, values: Source::Plain(Vector::owned(Type::I64, order)) })
     }
 
     fn sort(&self, keys: Vector<'a>, offsets: &[usize]) -> Result<Vector<'a>> {
@@ -152,8 +173,7 @@ impl<'a> Run<'a> {
         let mut keys = keys.into_buffer(context)?;
         match ty {
             Type::U32 => order::sort_segments::<u32>(keys.values_mut(), offsets, context)?,
-            Type::U64 => order::sort_segments::<u64>(keys.values_mut(), offsets, context)?,
-            _ => order::sort_segments::<u128>(keys.values_mut(), offsets, context)?,
+            _ => order::sort_segments::<u64>(keys.values_mut(), offsets, context)?,
         }
         Ok(Vector::owned(ty, keys))
     }

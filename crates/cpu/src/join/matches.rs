@@ -66,6 +66,7 @@ impl Duplicates {
                 None => parts.push((left..left + 1, count)),
             }
         }
+        // The pairs themselves are made in small buffers.
         context.expect(pairs.saturating_mul(size_of::<u64>()))?;
         parallel::map(parts, |(range, len)| {
             context.proceed()?;

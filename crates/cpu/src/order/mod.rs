@@ -10,7 +10,7 @@ mod words;
 pub use select::{between, select};
 pub use sort::sort_segments;
 pub use wavelet::Wavelet;
-pub use words::stable_order;
+pub use words::{stable_order, stable_order_within};
 
 use crate::simd::{self, Key, Short};
 

@@ -45,7 +45,6 @@ fn check<K: Key + Debug>(key: fn(u64) -> K) {
 fn sorts_and_selects_keys_of_every_width_and_shape() {
     check(|key| key as u32);
     check(|key| key);
-    check(|key| u128::from(key) << 40);
 }
 
 #[test]

@@ -12,6 +12,11 @@ use crate::tuning::TILE;
 
 /// The `u64` indices of the rows in stable ascending order. Each of `words` uses as many low bits as `bits` says.
 pub fn stable_order(words: &[&[u64]], bits: &[u32], context: &Context) -> Result<Buffer> {
+    stable_order_within(words, bits, &[0, words[0].len()], context)
+}
+
+/// As [`stable_order`], within each segment. Above its `bits`, a word may have any that are the same in all rows.
+pub fn stable_order_within(words: &[&[u64]], bits: &[u32], offsets: &[usize], context: &Context) -> Result<Buffer> {
     let len = words[0].len();
     let sorter = Sorter { context, index_bits: len.next_power_of_two().ilog2() };
     let width = u64::BITS - sorter.index_bits;
@@ -22,7 +27,7 @@ pub fn stable_order(words: &[&[u64]], bits: &[u32], context: &Context) -> Result
     let mut buffer = Buffer::new(size_of_val(words[0]), context)?;
     let pairs = buffer.values_mut();
     update(pairs, |index, _| index as u64);
-    sorter.sort(pairs, &digits.collect::<Vec<_>>())?;
+    sorter.sort(pairs, offsets, &digits.collect::<Vec<_>>())?;
     update(pairs, |_, pair| sorter.index(pair));
     Ok(buffer)
 }
@@ -43,13 +48,15 @@ impl Sorter<'_> {
         pair & !(u64::MAX << self.index_bits)
     }
 
-    fn sort(&self, pairs: &mut [u64], digits: &[Digit]) -> Result<()> {
+    fn sort(&self, pairs: &mut [u64], offsets: &[usize], digits: &[Digit]) -> Result<()> {
         let Some((Digit { words, shift }, later)) = digits.split_first() else { return Ok(()) };
         update(pairs, |_, pair| (words[self.index(pair) as usize] >> shift) << self.index_bits | self.index(pair));
-        sort_segments(pairs, &[0, pairs.len()], self.context)?;
-        if later.is_empty() {
-            return Ok(());
-        }
+        sort_segments(pairs, offsets, self.context)?;
+        let mut segments = offsets.windows(2).take_while(|_| !later.is_empty());
+        segments.try_for_each(|pair| self.break_ties(&mut pairs[pair[0]..pair[1]], later))
+    }
+
+    fn break_ties(&self, pairs: &mut [u64], later: &[Digit]) -> Result<()> {
         let tie = |a: &u64, b: &u64| a >> self.index_bits == b >> self.index_bits;
         let mut rest = pairs;
         let whole_ties = std::iter::from_fn(|| {
@@ -57,7 +64,10 @@ impl Sorter<'_> {
             rest.split_off_mut(..rest.partition_point(|pair| *pair <= last || tie(pair, &last)))
         });
         let sorted = parallel::map(whole_ties, |pairs| {
-            pairs.chunk_by_mut(tie).filter(|tied| tied.len() > 1).try_for_each(|tied| self.sort(tied, later))
+            pairs
+                .chunk_by_mut(tie)
+                .filter(|tied| tied.len() > 1)
+                .try_for_each(|tied| self.sort(tied, &[0, tied.len()], later))
         });
         sorted.map(drop)
     }

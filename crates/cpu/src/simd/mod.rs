@@ -36,7 +36,7 @@ macro_rules! keys {
     )*};
 }
 
-keys!(u32, u64, u128);
+keys!(u32, u64);
 
 /// Calls a function of `avx2` if the CPU has that and `$applies`, and else its twin in `portable`.
 macro_rules! dispatch {
@@ -74,13 +74,13 @@ pub fn compress<T: Pod>(values: &[T], mask: &[u8], out: &mut [T]) {
 
 /// Copies `keys` to `out`, those below `pivot` first, and counts these.
 pub fn partition<K: Key>(keys: &[K], pivot: K, out: &mut [K]) -> usize {
-    dispatch!(partition(keys, pivot, out) if size_of::<K>() <= 8)
+    dispatch!(partition(keys, pivot, out) if true)
 }
 
 /// The keys in order, if they fit `room`.
 #[inline]
 pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Short) -> &'r [K] {
-    dispatch!(sort_short(keys, room) if size_of::<K>() <= 8)
+    dispatch!(sort_short(keys, room) if true)
 }
 
 /// The least and the greatest key.

@@ -60,7 +60,6 @@ fn partitions_and_short_sorts_put_keys_in_order() {
     }
     check::<u32>(samples(150));
     check::<u64>(samples(150));
-    check::<u128>(samples(40));
 }
 
 #[test]
