@@ -5,6 +5,7 @@ mod api;
 mod command;
 mod files;
 mod functions;
+mod fuzz;
 mod kernels;
 mod plans;
 mod property;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
         functions::trials(),
         api::trials(),
         property::trials(),
+        fuzz::trials(),
         property::size_classes::trials(),
         files::trials(),
         command::trials(),
