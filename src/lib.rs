@@ -36,9 +36,11 @@ mod prepared;
 mod profile;
 mod session;
 mod settings;
+mod statements;
 
 pub use arrow;
 pub use batches::IntoBatches;
+pub use execute::ResultReader;
 pub use expr::{Case, Expr, IntoColumn, ListExpr, SortKey, When, call, col, count_rows, list, lit, null, param, when};
 pub use frame::{Frame, GroupBy};
 pub use outcome::Outcome;
@@ -57,4 +59,15 @@ struct Readme;
 /// Writes results to files, or as text.
 pub mod output {
     pub use segfuse_io::{OutputFile, TextFormat};
+}
+
+/// What the `segfuse` command needs besides. Any release may change it.
+#[doc(hidden)]
+pub mod command {
+    pub use segfuse_cuda::{cache_folder, findings};
+    pub use segfuse_io::{Printable, Screen, count};
+    pub use segfuse_ir::printable;
+    pub use segfuse_planner::{function_names, type_name};
+
+    pub use crate::statements::parse_size;
 }

@@ -1,7 +1,7 @@
 //! What a statement gives.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 
@@ -13,26 +13,32 @@ pub struct Outcome {
     batches: Vec<RecordBatch>,
     explanation: Option<String>,
     profile: Profile,
+    /// Spent on writing the rows to a file, which is no part of the total time.
+    writing: Duration,
 }
 
 impl Outcome {
     pub(crate) fn new(batches: Vec<RecordBatch>, profile: Profile) -> Self {
-        Self { batches, explanation: None, profile }
+        Self { batches, explanation: None, profile, writing: Duration::ZERO }
+    }
+
+    pub(crate) fn written(profile: Profile, writing: Duration) -> Self {
+        Self { writing, ..Self::new(vec![], profile) }
     }
 
     pub(crate) fn explained(text: String, profile: Profile) -> Self {
         let lines: ArrayRef = Arc::new(text.lines().map(Some).collect::<StringArray>());
         let batches = RecordBatch::try_from_iter([("plan", lines)]).into_iter().collect();
-        Self { batches, explanation: Some(text), profile }
+        Self { explanation: Some(text), ..Self::new(batches, profile) }
     }
 
     pub(crate) fn timed_from(mut self, started: Instant) -> Self {
-        self.profile.total_time = started.elapsed();
+        self.profile.total_time = started.elapsed().saturating_sub(self.writing);
         self
     }
 
     /// The rows. A query gives at least one batch, so that its schema is known even if it has no rows. `EXPLAIN` gives
-    /// a row for each line of its text, and `CREATE TABLE` gives no batch.
+    /// a row for each line of its text, and a statement with no result, such as `CREATE` or `COPY`, gives no batch.
     pub fn batches(&self) -> &[RecordBatch] {
         &self.batches
     }

@@ -1,10 +1,11 @@
 //! Sessions: named tables, and the statements that run on them.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use segfuse_io::OutputFile;
 use segfuse_ir::Place;
 use segfuse_planner::Files;
 use segfuse_planner::query::{FileFormat, Query};
@@ -47,38 +48,54 @@ impl Session {
         Ok(())
     }
 
-    /// Makes a file a table, in place of any with that name. Each query reads it, in the format of its extension.
+    /// Makes a file, a folder or a pattern such as `logs/*.csv` a table, in place of any with that name. Each query
+    /// reads the files anew, in the format of their extension.
     pub fn register_file(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let path = std::path::absolute(path)
-            .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read `{}`: {error}", path.display())))?;
-        self.catalog.replace(name, Entry::File(path));
+        let path = path.as_ref().to_owned();
+        let folder = if path.is_absolute() { Ok(PathBuf::new()) } else { std::env::current_dir() };
+        let folder =
+            folder.map_err(|error| Error::new(ErrorKind::Io, format!("cannot read `{}`: {error}", path.display())))?;
+        self.catalog.replace(name, Entry::File { path, folder });
         Ok(())
     }
 
-    /// The table of that name.
+    /// The table or view of that name.
+    #[track_caller]
     pub fn table(&self, table: &str) -> Frame {
         Frame::new(self, Ok(Arc::new(Query::Table(name(table)))), 0)
     }
 
-    /// The rows of a Parquet file. Nothing is read yet.
+    /// The rows of a Parquet file, or of those in a folder or matching a pattern. Nothing is read yet.
+    #[track_caller]
     pub fn read_parquet(&self, path: impl AsRef<Path>) -> Frame {
         self.read(path.as_ref(), FileFormat::Parquet)
     }
 
-    /// The rows of an Arrow IPC file. Nothing is read yet.
+    /// As [`read_parquet`](Self::read_parquet), for Arrow IPC files and streams.
+    #[track_caller]
     pub fn read_arrow(&self, path: impl AsRef<Path>) -> Frame {
         self.read(path.as_ref(), FileFormat::Arrow)
     }
 
-    /// The rows of a CSV file with a header. Nothing is read yet.
+    /// As [`read_parquet`](Self::read_parquet), for CSV. SQL's `read_csv`, through [`sql`](Self::sql), takes options.
+    #[track_caller]
     pub fn read_csv(&self, path: impl AsRef<Path>) -> Frame {
         self.read(path.as_ref(), FileFormat::Csv)
     }
 
+    /// As [`read_parquet`](Self::read_parquet), for JSON with an object for each row.
+    #[track_caller]
+    pub fn read_json(&self, path: impl AsRef<Path>) -> Frame {
+        self.read(path.as_ref(), FileFormat::Json)
+    }
+
+    #[track_caller]
     fn read(&self, path: &Path, format: FileFormat) -> Frame {
-        let text = path.to_str().ok_or_else(|| Error::invalid(format!("the path `{}` is not Unicode", path.display())));
-        Frame::new(self, text.map(|path| Arc::new(Query::File(Files::new(name(path), Some(format))))), 0)
+        let query = match path.to_str() {
+            Some(text) => Ok(Arc::new(Query::File(Files::new(name(text), Some(format))))),
+            None => Err(Error::invalid(format!("the path `{}` is not Unicode", path.display())).at(&Place::caller())),
+        };
+        Frame::new(self, query, 0)
     }
 
     /// One SQL query. It is parsed now; its names and types are checked when it is planned.
@@ -101,6 +118,29 @@ impl Session {
 
     /// Runs statements that are separated by semicolons, one for each item taken. An error is the last item.
     pub fn run(&self, script: &str) -> impl Iterator<Item = Result<Outcome>> + use<> {
+        self.run_each(script, |session, statement| session.run_statement(statement))
+    }
+
+    /// As [`run`](Self::run), but a closing query takes `file`, and writes its rows there as it makes them.
+    #[doc(hidden)]
+    pub fn run_into<'a>(
+        &self,
+        script: &str,
+        file: &'a mut Option<OutputFile>,
+    ) -> impl Iterator<Item = Result<Outcome>> + use<'a> {
+        self.run_each(script, |session, statement| {
+            match file.take_if(|_| statement.is_last && statement.action == Action::Query) {
+                Some(file) => session.write(&Frame::of_statement(session, &statement), file),
+                None => session.run_statement(statement),
+            }
+        })
+    }
+
+    fn run_each<F: FnMut(&Self, Statement) -> Result<Outcome>>(
+        &self,
+        script: &str,
+        mut run: F,
+    ) -> impl Iterator<Item = Result<Outcome>> + use<F> {
         let (session, started) = (self.clone(), Instant::now());
         let mut script = Some(self.statements(script));
         // The first statement's time includes cutting the script up.
@@ -108,7 +148,7 @@ impl Session {
         std::iter::from_fn(move || {
             let started = Instant::now() - std::mem::take(&mut spent);
             let outcome = script.take()?.and_then(|mut rest| {
-                let outcome = rest.next().map(|statement| session.run_statement(statement?)).transpose()?;
+                let outcome = rest.next().map(|statement| run(&session, statement?)).transpose()?;
                 script = Some(Ok(rest));
                 Ok(outcome.map(|outcome| outcome.timed_from(started)))
             });
@@ -120,41 +160,17 @@ impl Session {
     fn statements(&self, sql: &str) -> Result<impl Iterator<Item = Result<Statement>> + use<>> {
         let known = self.catalog.plans().get(sql).map(|(action, planned)| {
             let (body, text) = (Body::Query(planned.query.clone()), Some(sql.into()));
-            Ok(Statement { action: action.clone(), body, size: planned.size, place: Place::default(), text })
+            Ok(Statement {
+                action: action.clone(),
+                body,
+                size: planned.size,
+                place: Place::default(),
+                text,
+                is_last: true,
+            })
         });
         let script = known.is_none().then(|| Script::new(sql)).transpose()?;
         Ok(known.into_iter().chain(script.into_iter().flatten()))
-    }
-
-    fn run_statement(&self, statement: Statement) -> Result<Outcome> {
-        let frame = Frame::of_statement(self, &statement);
-        match statement.action {
-            Action::Query => frame.run(),
-            Action::Explain(format) => Ok(Outcome::explained(frame.explain_as(format)?, Default::default())),
-            Action::ExplainAnalyze => frame.analyze(),
-            Action::Prepare(name, query) => {
-                self.catalog.prepare(&name, query, statement.size);
-                Ok(Outcome::new(vec![], Default::default()))
-            }
-            Action::Deallocate(name) => {
-                self.catalog.deallocate(&name);
-                Ok(Outcome::new(vec![], Default::default()))
-            }
-            Action::CreateTable { name, replace } => {
-                // Checked first to save the work, and again as the table goes in, for another thread may have been faster.
-                if !replace {
-                    self.catalog.check_vacant(&name)?;
-                }
-                let (kept, profile) = frame.prepare()?.keep()?;
-                let entry = Entry::Loaded(kept);
-                if replace {
-                    self.catalog.replace(&name.text, entry);
-                } else {
-                    self.catalog.create(&name, entry)?;
-                }
-                Ok(Outcome::new(vec![], profile))
-            }
-        }
     }
 }
 

@@ -100,7 +100,7 @@ fn statements_run_in_the_order_given() {
     let first = "-- A comment may come first.\nCREATE TABLE a AS SELECT sum(v) AS x FROM t";
     let arguments =
         ["--table", "t=t.csv", "--threads", "1", "--format", "csv", "-c", first, "-f", "job.sql", "-c", "FROM b"];
-    assert_eq!(shell.prints(&arguments), "s\n;\nx\n16\n");
+    assert_eq!(shell.prints(&arguments), "s\n\";\"\nx\n16\n");
 }
 
 fn standard_input_is_the_script_by_default() {

@@ -6,7 +6,6 @@ use segfuse::arrow::ipc::CompressionType;
 use segfuse::arrow::ipc::writer::{FileWriter, IpcWriteOptions};
 use segfuse::output::OutputFile;
 use segfuse::{ErrorKind, Session};
-use segfuse_io::Source;
 
 use super::Scratch;
 use crate::support::{printed, trial};
@@ -46,12 +45,15 @@ fn bytes_of(name: &str) -> Vec<u8> {
 /// The number of rows that were read, or none if the file was refused as it should be.
 fn read(name: &str, bytes: &[u8]) -> Option<usize> {
     let file = Scratch::new(name, bytes);
-    let chunks = Source::open(file.as_ref(), None).and_then(|source| {
-        source.read(&(0..source.schema().fields().len()).collect::<Vec<_>>(), &[], &Default::default())
+    let chunks = file.open().and_then(|source| {
+        let columns: Vec<_> = (0..source.schema().fields().len()).collect();
+        let parts = source.parts(&columns, &[]).into_iter();
+        parts.map(|part| source.read_part(&part, &columns, &Default::default())).collect::<Result<Vec<_>, _>>()
     });
     let chunks = chunks
         .inspect_err(|error| assert!(error.kind() == ErrorKind::Io && error.message().contains(name), "{error}"))
-        .ok()?;
+        .ok()?
+        .concat();
     for chunk in &chunks {
         assert!(
             chunk.columns.iter().all(|column| column.len() == chunk.rows && column.to_data().validate_full().is_ok())

@@ -12,7 +12,7 @@ use segfuse::arrow::array::{
     ArrayRef, Date32Array, Float64Array, Int32Array, ListArray, RecordBatch, StringArray, UInt64Array,
 };
 use segfuse::arrow::datatypes::{DataType, Int32Type};
-use segfuse_io::{Bounds, Source};
+use segfuse_io::Bounds;
 
 use super::Scratch;
 use crate::support::{on_each_backend, trials};
@@ -66,7 +66,7 @@ fn nullability_follows_the_statistics() {
         ],
         None,
     );
-    let source = Source::open(file.as_ref(), None).unwrap();
+    let source = file.open().unwrap();
     let nullable =
         source.schema().fields().iter().map(|field| {
             (field.is_nullable(), matches!(field.data_type(), DataType::List(item) if item.is_nullable()))
@@ -97,10 +97,9 @@ fn bounds_skip_only_row_groups_outside_them() {
         ],
         None,
     );
-    let source = Source::open(file.as_ref(), None).unwrap();
+    let source = file.open().unwrap();
     let rows_read = |column, low: i128, high: i128| {
-        let chunks = source.read(&[0], &[Bounds { column, low, high }], &Default::default()).unwrap();
-        chunks.iter().map(|chunk| chunk.rows).sum::<usize>()
+        source.parts(&[0], &[Bounds { column, low, high }]).iter().map(|part| part.rows).sum::<usize>()
     };
     assert_eq!([rows_read(0, -51, -50), rows_read(0, -50, 49), rows_read(0, 250, i128::MAX)], [200, 100, 0]);
     assert_eq!([rows_read(1, 1 << 63, 1 << 63), rows_read(2, 399, 399), rows_read(3, 0, 0)], [100, 100, 400]);
@@ -111,7 +110,7 @@ fn bounds_skip_only_row_groups_outside_them() {
 fn text_stays_a_dictionary() {
     let words = (0..250).map(|row| (row % 50 > 0).then(|| format!("word {}", row / 120)));
     let file = file([("word", Arc::new(words.collect::<StringArray>()))], None);
-    let source = Source::open(file.as_ref(), None).unwrap();
+    let source = file.open().unwrap();
     assert!(matches!(source.schema().field(0).data_type(), DataType::Dictionary(..)));
     let counts = file.query(Backend::Cpu, "SELECT word, count(*) FROM t GROUP BY word ORDER BY word");
     assert_eq!(counts.unwrap(), "'word 0' 117; 'word 1' 118; 'word 2' 10; NULL 5");

@@ -15,6 +15,7 @@ pub fn profile_json(profile: &Profile) -> Value {
         "bytes_to_device": profile.bytes_to_device(),
         "bytes_to_host": profile.bytes_to_host(),
         "peak_device_bytes": profile.peak_device_bytes(),
+        "spilled_bytes": profile.spilled_bytes(),
         "stages": profile.stages().iter().map(stage_json).collect::<Value>(),
     })
 }

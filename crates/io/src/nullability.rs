@@ -24,6 +24,15 @@ impl Nulls {
         Self { rows: array.logical_null_count() > 0, items: items.is_some_and(|items| items.logical_null_count() > 0) }
     }
 
+    /// What a field that [`Self::mark`] made allows.
+    pub fn promised(field: &Field) -> Self {
+        let items = match field.data_type() {
+            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => item.is_nullable(),
+            other => other.is_null(),
+        };
+        Self { rows: field.is_nullable(), items }
+    }
+
     pub fn union(self, other: Self) -> Self {
         Self { rows: self.rows || other.rows, items: self.items || other.items }
     }

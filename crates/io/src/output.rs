@@ -1,94 +1,201 @@
 //! Writes a result to a file, all of it or nothing.
 
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchWriter};
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::{FileWriter, StreamWriter};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
-use segfuse_ir::{Error, ErrorKind, Result};
+use flate2::write::GzEncoder;
+use segfuse_ir::{Error, Result};
 
-use crate::{Fallible, InputFormat, TextFormat, extension, file_error};
+use crate::format::{expand_home, extension, has_tabs};
+use crate::text::{self, Printable};
+use crate::{Compression, Fallible, Format, WriteOptions, complaint, file_error, parquet};
+
+/// Hands rows to a sink as they are made, and stops if that fails.
+pub(crate) type Batches<'a> = &'a mut dyn FnMut(&mut dyn FnMut(&RecordBatch) -> Result<()>) -> Result<()>;
+
+/// Fails with the error of `write` as it was, whatever the maker of the rows does with it.
+pub(crate) fn for_each<E>(batches: Batches, mut write: impl FnMut(&RecordBatch) -> Result<(), E>) -> Result<(), E>
+where
+    E: From<io::Error>,
+{
+    let mut failure = None;
+    let made = batches(&mut |batch| {
+        write(batch).map_err(|cause| {
+            failure = Some(cause);
+            complaint("the rows cannot be written")
+        })
+    });
+    failure.map_or_else(|| Ok(made.map_err(io::Error::other)?), Err)
+}
 
 /// A file to be written in the format of its extension.
 ///
 /// `.parquet` is Snappy-compressed Parquet; `.arrow`, `.feather` and `.ipc` are Arrow IPC files and `.arrows` a stream;
-/// `.csv`, `.json` and `.ndjson` (or `.jsonl`) are the [`TextFormat`]s of those names.
+/// `.csv`, `.json` and `.ndjson` (or `.jsonl`) are the [`TextFormat`](crate::TextFormat)s of those names, and `.tsv` is
+/// CSV with tabs. A further `.gz` or `.zst` compresses the file.
 #[derive(Debug)]
 pub struct OutputFile {
     path: PathBuf,
     format: Format,
+    options: WriteOptions,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Format {
-    Parquet,
-    ArrowFile,
-    ArrowStream,
-    Text(TextFormat),
+/// Where the bytes go.
+enum Target {
+    StandardOutput,
+    /// A pipe or a device, which must not be replaced.
+    Stream,
+    /// With links followed.
+    File(PathBuf),
 }
 
 impl OutputFile {
     /// Checks the extension and that the folder can be written to, so that no long query is run in vain.
     /// Nothing appears at `path` yet.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let format = match (InputFormat::of(path), extension(path).as_str()) {
-            (_, "arrows") => Format::ArrowStream,
-            (_, "json") => Format::Text(TextFormat::Json),
-            (_, "ndjson" | "jsonl") => Format::Text(TextFormat::Ndjson),
-            (Some(InputFormat::Parquet), _) => Format::Parquet,
-            (Some(InputFormat::Arrow), _) => Format::ArrowFile,
-            (Some(InputFormat::Csv), _) => Format::Text(TextFormat::Csv),
-            (None, _) => {
-                let message = format!("cannot write `{}`: its extension names no known format", path.display());
-                let help = "segfuse writes .parquet, .arrow, .csv, .json and .ndjson";
-                return Err(Error::new(ErrorKind::Invalid, message).with_help(help));
-            }
-        };
-        let file = Self { path: path.to_owned(), format };
-        // The cause's own message would name the temporary file.
-        tempfile::tempfile_in(file.folder()).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => file_error("write", path, "its folder does not exist".into()),
-            kind => file_error("write", path, kind.to_string().into()),
+        Self::with_options(path.as_ref(), WriteOptions::default())
+    }
+
+    #[doc(hidden)]
+    pub fn with_options(path: &Path, options: WriteOptions) -> Result<Self> {
+        let format = options.format_for(path).ok_or_else(|| {
+            let message = format!("cannot write `{}`: its extension names no known format", path.display());
+            Error::invalid(message).with_help("segfuse writes .parquet, .arrow, .csv, .tsv, .json and .ndjson")
         })?;
+        let file = Self { path: expand_home(path), format, options };
+        file.check().map_err(|cause| file_error("write", path, cause))?;
         Ok(file)
     }
 
     /// Writes `batches`. The file appears, or replaces an older one, only once it is complete.
     pub fn write(self, schema: &SchemaRef, batches: &[RecordBatch]) -> Result<()> {
-        self.write_then_rename(schema, batches).map_err(|cause| file_error("write", &self.path, cause))
+        self.write_stream(schema, &mut |sink| batches.iter().try_for_each(sink))
     }
 
-    fn folder(&self) -> &Path {
-        self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    #[doc(hidden)]
+    pub fn write_stream(self, schema: &SchemaRef, batches: Batches) -> Result<()> {
+        self.deliver(schema, batches).map_err(|cause| {
+            // The query's own failure is not this file's.
+            let own = cause.downcast_ref::<io::Error>().and_then(|cause| cause.get_ref()?.downcast_ref::<Error>());
+            own.cloned().unwrap_or_else(|| file_error("write", &self.path, cause))
+        })
     }
 
-    fn write_then_rename(&self, schema: &SchemaRef, batches: &[RecordBatch]) -> Fallible<()> {
-        // A temporary file of the default kind could be read by its owner only.
-        let draft = tempfile::Builder::new().make_in(self.folder(), |path| std::fs::File::create_new(path))?;
-        let mut out = BufWriter::new(draft);
-        match self.format {
-            Format::Parquet => {
-                let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-                let mut writer = ArrowWriter::try_new(&mut out, schema.clone(), Some(properties))?;
-                batches.iter().try_for_each(|batch| writer.write(batch))?;
-                writer.close()?;
-            }
-            Format::ArrowFile => write_all(FileWriter::try_new(&mut out, schema)?, batches)?,
-            Format::ArrowStream => write_all(StreamWriter::try_new(&mut out, schema)?, batches)?,
-            Format::Text(format) => format.write(&mut out, schema, batches)?,
+    fn target(&self) -> Fallible<Target> {
+        match fs::metadata(&self.path) {
+            _ if is_standard_output(&self.path) => Ok(Target::StandardOutput),
+            Ok(found) if found.is_dir() => Err("it is a folder".into()),
+            Ok(found) if !found.is_file() => Ok(Target::Stream),
+            Ok(found) if found.permissions().readonly() => Err("it is read-only".into()),
+            Ok(_) => Ok(Target::File(self.path.canonicalize()?)),
+            Err(_) => Ok(Target::File(std::path::absolute(&self.path)?)),
         }
-        out.flush()?;
-        out.into_parts().0.persist(&self.path).map_err(|failure| failure.error)?;
+    }
+
+    fn check(&self) -> Fallible<()> {
+        if self.options.compression == Some(Compression::Snappy) && self.format != Format::Parquet {
+            return Err("only Parquet is compressed with Snappy".into());
+        }
+        let Target::File(path) = self.target()? else { return Ok(()) };
+        // The cause's own message would name the temporary file.
+        tempfile::tempfile_in(folder(&path)).map(drop).map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => "its folder does not exist".into(),
+            kind => kind.to_string().into(),
+        })
+    }
+
+    fn deliver(&self, schema: &SchemaRef, batches: Batches) -> Fallible<()> {
+        let path = match self.target()? {
+            Target::StandardOutput => {
+                return until_closed(Printable::standard_output(), |out| self.compress(out, schema, batches));
+            }
+            Target::Stream => {
+                return until_closed(File::options().write(true).open(&self.path)?, |out| {
+                    self.compress(out, schema, batches)
+                });
+            }
+            Target::File(path) => path,
+        };
+        // A temporary file of the default kind could be read by its owner only.
+        let draft = tempfile::Builder::new().make_in(folder(&path), |path| File::create_new(path))?;
+        let older = fs::metadata(&path).ok();
+        older.iter().try_for_each(|older| draft.as_file().set_permissions(older.permissions()))?;
+        self.compress(&mut draft.as_file(), schema, batches)?;
+        // Some file systems report a full disk only now.
+        older.iter().try_for_each(|_| draft.as_file().sync_all())?;
+        draft.persist(&path).map_err(|failure| failure.error)?;
         Ok(())
+    }
+
+    fn compress(&self, out: &mut (dyn Write + Send), schema: &SchemaRef, batches: Batches) -> Fallible<()> {
+        // Parquet compresses its own pages.
+        let asked = self.options.compression.filter(|_| self.format != Format::Parquet);
+        let mut out = BufWriter::new(out);
+        match asked.unwrap_or_else(|| Compression::of(&self.path)) {
+            Compression::Gzip => {
+                let mut packer = GzEncoder::new(&mut out, flate2::Compression::default());
+                self.encode(&mut packer, schema, batches)?;
+                packer.finish()?;
+            }
+            Compression::Zstd => {
+                let mut packer = zstd::Encoder::new(&mut out, 0)?;
+                self.encode(&mut packer, schema, batches)?;
+                packer.finish()?;
+            }
+            Compression::None | Compression::Snappy => self.encode(&mut out, schema, batches)?,
+        }
+        Ok(out.flush()?)
+    }
+
+    fn encode(&self, out: &mut (dyn Write + Send), schema: &SchemaRef, batches: Batches) -> Fallible<()> {
+        let (options, extension) = (&self.options, extension(&self.path));
+        match self.format {
+            Format::Parquet => parquet::write(out, schema, batches, options),
+            Format::Arrow if extension == "arrows" => write_all(StreamWriter::try_new(out, schema)?, batches),
+            Format::Arrow => write_all(FileWriter::try_new(out, schema)?, batches),
+            Format::Csv => {
+                let delimiter = options.delimiter.or(has_tabs(&self.path).then_some(b'\t'));
+                Ok(text::csv::write(out, schema, batches, &WriteOptions { delimiter, ..options.clone() })?)
+            }
+            Format::Json => Ok(text::json::write(out, batches, options.as_array.unwrap_or(extension == "json"))?),
+        }
     }
 }
 
-fn write_all(mut writer: impl arrow::array::RecordBatchWriter, batches: &[RecordBatch]) -> Fallible<()> {
-    batches.iter().try_for_each(|batch| writer.write(batch))?;
+pub(crate) fn is_standard_output(path: &Path) -> bool {
+    path == Path::new("-") || path == Path::new("/dev/stdout")
+}
+
+fn folder(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+fn write_all(mut writer: impl RecordBatchWriter, batches: Batches) -> Fallible<()> {
+    for_each(batches, |batch| Fallible::Ok(writer.write(batch)?))?;
     Ok(writer.close()?)
+}
+
+/// A reader such as `head` that has seen enough is no failure. Encoders hide the kind of an error, so it is noted here.
+fn until_closed<W: Write + Send>(out: W, write: impl FnOnce(&mut (dyn Write + Send)) -> Fallible<()>) -> Fallible<()> {
+    struct Pipe<W> {
+        out: W,
+        is_closed: bool,
+    }
+    impl<W: Write> Write for Pipe<W> {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            let written = self.out.write_all(bytes).and_then(|()| self.out.flush());
+            self.is_closed |= written.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe);
+            written.map(|()| bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut pipe = Pipe { out, is_closed: false };
+    write(&mut pipe).or_else(|cause| if pipe.is_closed { Ok(()) } else { Err(cause) })
 }

@@ -55,6 +55,11 @@ impl Error {
     pub fn message(&self) -> &str {
         &self.0.message
     }
+
+    /// What might mend it.
+    pub fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
 }
 
 /// Constructors for segfuse's own crates.
@@ -85,6 +90,12 @@ impl Error {
         self
     }
 
+    /// Puts `context` before the message.
+    pub fn prefixed(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}{}", self.0.message);
+        self
+    }
+
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self
@@ -107,9 +118,26 @@ impl Error {
 
 impl fmt::Display for Details {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.message, self.place)?;
-        self.help.iter().try_for_each(|help| write!(f, "\nhelp: {help}"))
+        // Both may quote a file or a name, and a compiler's log has several lines.
+        let lines = |text: &str| text.split('\n').map(printable).collect::<Vec<_>>().join("\n");
+        let message = if self.kind == ErrorKind::Gpu { lines(&self.message) } else { printable(&self.message) };
+        write!(f, "{message}{}", self.place)?;
+        self.help.iter().try_for_each(|help| write!(f, "\nhelp: {}", lines(help)))
     }
+}
+
+/// Whether it would move the cursor, command the terminal, or reverse the rest of the line.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The text with such characters escaped.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unprintable(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
 }
 
 /// A stretch of SQL text, a call of the builder, or nowhere. All places compare equal, so that they never tell two
@@ -172,7 +200,7 @@ impl fmt::Display for Place {
         let lead: String = label + if hidden > 0 { "..." } else { "" };
         let lead: String = lead.chars().chain(line.chars().skip(hidden)).collect();
         let shown = lead.chars().chain(rest.chars().take(marked + CONTEXT));
-        let shown: String = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let shown: String = shown.map(|c| if is_unprintable(c) { ' ' } else { c }).collect();
         let more = if rest.chars().count() > marked + CONTEXT { "..." } else { "" };
         write!(f, "\n  {shown}{more}\n  {}{}", " ".repeat(lead.chars().count()), "^".repeat(marked))
     }

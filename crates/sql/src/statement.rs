@@ -1,9 +1,12 @@
 //! Scripts and their statements.
 
+mod session;
+
 use std::sync::Arc;
 
 use segfuse_ir::{Error, Place, Result};
 use segfuse_planner::query::{Expr, Name, Query};
+use segfuse_planner::{FileOption, OptionValue};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
@@ -23,12 +26,8 @@ const OTHER_STATEMENTS: &[&str] = &[
     "CHECKPOINT",
     "COMMENT",
     "COMMIT",
-    "COPY",
     "DELETE",
-    "DESC",
-    "DESCRIBE",
     "DETACH",
-    "DROP",
     "EXPORT",
     "IMPORT",
     "INSERT",
@@ -37,17 +36,18 @@ const OTHER_STATEMENTS: &[&str] = &[
     "MERGE",
     "PIVOT",
     "PRAGMA",
-    "RESET",
     "ROLLBACK",
-    "SET",
-    "SHOW",
-    "SUMMARIZE",
     "TRUNCATE",
     "UNPIVOT",
     "UPDATE",
     "USE",
     "VACUUM",
 ];
+
+/// The first words of our own, apart from queries.
+const OWN_STATEMENTS: &[&str] =
+    &["COPY", "CREATE", "DEALLOCATE", "DESC", "DESCRIBE", "DROP", "PREPARE", "RESET", "SET", "SHOW", "SUMMARIZE"];
+const QUERY_STARTS: &[&str] = &["SELECT", "FROM", "WITH", "VALUES", "EXPLAIN", "EXECUTE"];
 
 /// Statements separated by semicolons. Each is parsed when its turn comes.
 pub struct Script {
@@ -66,16 +66,46 @@ pub struct Statement {
     pub place: Place,
     /// The whole script, if it is this statement alone, and that runs a query which it spells out.
     pub text: Option<Arc<str>>,
+    /// Of its script.
+    pub is_last: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Query,
-    CreateTable { name: Name, replace: bool },
+    CreateTable {
+        name: Name,
+        replace: bool,
+    },
     Explain(ExplainFormat),
     ExplainAnalyze,
     Prepare(Name, Arc<Query>),
     Deallocate(Name),
+    CreateView {
+        name: Name,
+        replace: bool,
+    },
+    Drop {
+        kind: Kind,
+        name: Name,
+        if_exists: bool,
+    },
+    ShowTables,
+    Describe,
+    Summarize,
+    /// With no value for the default.
+    Set(Name, Option<OptionValue>),
+    Copy {
+        path: Name,
+        options: Vec<FileOption>,
+    },
+}
+
+/// What a name in the catalog stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Table,
+    View,
 }
 
 /// The query that a statement runs or explains.
@@ -100,6 +130,8 @@ pub enum ExplainFormat {
     Programs,
     /// The CUDA source that is generated for each stage.
     Cuda,
+    /// A graph in Graphviz's DOT language, with a box for each stage.
+    Graphviz,
 }
 
 impl Script {
@@ -113,11 +145,11 @@ impl Iterator for Script {
     type Item = Result<Statement>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.rest.next().map(|tokens| parse(tokens, self.is_single))
+        self.rest.next().map(|tokens| parse(tokens, self.is_single, self.rest.len() == 0))
     }
 }
 
-fn parse(mut tokens: Tokens, is_single: bool) -> Result<Statement> {
+fn parse(mut tokens: Tokens, is_single: bool, is_last: bool) -> Result<Statement> {
     let (size, place) = (tokens.lexemes.len(), tokens.place(0));
     limits::check_statement(size).map_err(|error| error.at(&place))?;
     tokens.mend()?;
@@ -125,14 +157,16 @@ fn parse(mut tokens: Tokens, is_single: bool) -> Result<Statement> {
     limits::with_stack(size, || {
         let parser = Parser::new(&SegfuseDialect).with_recursion_limit(limits::MAX_DEPTH);
         let mut head = Head { parser: parser.with_tokens_with_locations(tokens.numbered()), tokens: &tokens };
-        let action = head.action()?;
-        let body = match action {
-            Action::Prepare(..) | Action::Deallocate(_) => Body::Empty,
-            _ if head.accept("EXECUTE") => head.execute()?,
-            _ => Body::Query(head.query()?),
-        };
+        let (action, body) = head.statement()?;
         let runs_query = matches!((&action, &body), (Action::Query | Action::CreateTable { .. }, Body::Query(_)));
-        Ok(Statement { action, body, size, place, text: (is_single && runs_query).then(|| tokens.sql.clone()) })
+        Ok(Statement {
+            action,
+            body,
+            size,
+            place,
+            text: (is_single && runs_query).then(|| tokens.sql.clone()),
+            is_last,
+        })
     })
 }
 
@@ -143,9 +177,22 @@ struct Head<'a> {
 }
 
 impl<'a> Head<'a> {
+    fn statement(&mut self) -> Result<(Action, Body)> {
+        if let Some(statement) = self.session_statement()? {
+            return Ok(statement);
+        }
+        let action = self.action()?;
+        let body = match action {
+            Action::Prepare(..) | Action::Deallocate(_) => Body::Empty,
+            _ if self.accept("EXECUTE") => self.execute()?,
+            _ => Body::Query(self.query()?),
+        };
+        Ok((action, body))
+    }
+
     fn action(&mut self) -> Result<Action> {
         if self.accept("CREATE") {
-            self.create_table()
+            self.create()
         } else if self.accept("EXPLAIN") {
             self.explain()
         } else if self.accept("PREPARE") {
@@ -184,23 +231,26 @@ impl<'a> Head<'a> {
         Ok(Body::Execute { name, values: Translator::new(self.tokens).exprs(&values)? })
     }
 
-    fn create_table(&mut self) -> Result<Action> {
+    fn create(&mut self) -> Result<Action> {
         let replace = self.parser.parse_keywords(&[Keyword::OR, Keyword::REPLACE]);
         // Every table ends with its session.
         let _ = self.accept("TEMP") || self.accept("TEMPORARY");
-        if !self.accept("TABLE") {
-            return Err(self.refuse(format!("CREATE {}", self.next_word())));
-        }
+        let kind = self.kind("CREATE")?;
         if self.next_word() == "IF" {
             return Err(self.refuse("IF NOT EXISTS"));
         }
         let name = self.name()?;
         match self.parser.peek_token_ref().token {
+            Token::LParen if kind == Kind::View => return Err(self.refuse("CREATE VIEW with a list of columns")),
             Token::LParen => return Err(self.refuse("CREATE TABLE with a list of columns")),
             Token::Period => return Err(self.refuse("a table name with a schema")),
             _ => self.parse(|parser| parser.expect_keyword_is(Keyword::AS))?,
         }
-        Ok(Action::CreateTable { name, replace })
+        Ok(if kind == Kind::View {
+            Action::CreateView { name, replace }
+        } else {
+            Action::CreateTable { name, replace }
+        })
     }
 
     fn explain(&mut self) -> Result<Action> {
@@ -218,23 +268,36 @@ impl<'a> Head<'a> {
 
     fn format(&mut self) -> Result<ExplainFormat> {
         use ExplainFormat::*;
-        let formats = [("stages", Stages), ("text", Stages), ("programs", Programs), ("cuda", Cuda)];
+        let formats = [
+            ("stages", Stages),
+            ("text", Stages),
+            ("programs", Programs),
+            ("cuda", Cuda),
+            ("graphviz", Graphviz),
+            ("dot", Graphviz),
+        ];
         let format = formats.into_iter().find(|(name, _)| self.accept(name)).map(|(_, format)| format);
         format.ok_or_else(|| {
             self.refuse(format!("EXPLAIN (FORMAT {})", self.next_word()))
-                .with_help("the formats are stages, programs and cuda")
+                .with_help("the formats are stages, programs, graphviz and cuda")
         })
     }
 
     fn query(&mut self) -> Result<Arc<Query>> {
         let word = self.next_word();
-        if ["CREATE", "PREPARE", "DEALLOCATE"].contains(&word.as_str()) {
+        if OWN_STATEMENTS.contains(&word.as_str()) {
             return Err(self.refuse(format!("{word} within another statement")));
         }
         if OTHER_STATEMENTS.contains(&word.as_str()) {
             return Err(self.refuse(word));
         }
-        let tree = self.parse(Parser::parse_query)?;
+        let start = self.parser.index();
+        let tree = self.parse(Parser::parse_query).map_err(|error| match start {
+            0 if !QUERY_STARTS.contains(&word.as_str()) => {
+                error.suggesting(&word, QUERY_STARTS.iter().chain(OWN_STATEMENTS))
+            }
+            _ => error,
+        })?;
         self.end()?;
         Translator::new(self.tokens).query(&tree)
     }

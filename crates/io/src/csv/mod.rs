@@ -1,81 +1,193 @@
-//! Reads comma-separated UTF-8 with a header line. Any other dialect is refused rather than misread.
+//! Reads CSV in two passes, each on every core: one that settles the columns' types from all their values, and one
+//! that parses the columns that a query uses.
 
-mod infer;
 mod records;
+mod rows;
+mod survey;
+mod top;
 
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringArray, StringBuilder};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field};
 use rayon::prelude::*;
+use segfuse_ir::{Chunk, Context, Error, Result};
 
-use self::infer::{parse, typed};
-use self::records::Records;
-use crate::Fallible;
+pub(crate) use self::records::Cells;
+use self::records::{Records, Syntax};
+use self::rows::Rows;
+use self::survey::{Count, Survey, Surveyor};
+use crate::lines::{Flaw, Stretch, Text, Window, excerpt};
+use crate::options::check_names;
+use crate::source::{Part, Reader};
+use crate::values::{Customs, DateFormats, Doubt, Evidence, Example, Reading, builder};
+use crate::{Bounds, CsvOptions, Fallible, ReadOptions, decode, each, file_error};
 
-/// Text per batch: enough to make batches few, and far below the reach of 32-bit offsets.
-const BATCH_BYTES: usize = 16 << 20;
+/// How a file's records become rows.
+#[derive(Debug)]
+struct Layout {
+    syntax: Syntax,
+    width: usize,
+    /// The cells that a row must have in these types, or be dropped.
+    checks: Vec<(usize, Reading)>,
+}
 
-pub(crate) fn read(bytes: &[u8]) -> Fallible<(SchemaRef, Vec<RecordBatch>)> {
-    let text = str::from_utf8(bytes).map_err(|error| {
-        let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-        format!("line {line} is not UTF-8, and other encodings are not supported yet")
+impl Layout {
+    fn rows<'a>(
+        &self,
+        window: Window,
+        options: &'a CsvOptions,
+        formats: &'a DateFormats,
+        keeps_empty: bool,
+    ) -> Result<Rows<'a>, Flaw> {
+        let checks = self.checks.iter().map(|(at, reading)| Ok((*at, builder(reading, formats, false, 0)?)));
+        let checks = checks.collect::<Fallible<_>>().map_err(|cause| Flaw::new(0, format!(": {cause}")))?;
+        let records = Records::new(window, self.syntax);
+        Ok(Rows { records, width: self.width, options, keeps_empty, empty: 0, checks })
+    }
+}
+
+#[derive(Debug)]
+struct CsvFile {
+    text: Text,
+    layout: Layout,
+    stretches: Vec<Stretch<Count>>,
+    keeps_empty: bool,
+    columns: Vec<Column>,
+    options: Arc<(CsvOptions, DateFormats)>,
+}
+
+#[derive(Clone, Debug)]
+struct Column {
+    name: String,
+    position: usize,
+    reading: Reading,
+    /// These wait until a query uses the column.
+    refusal: Option<Error>,
+    warning: Option<String>,
+}
+
+/// Columns of one name get one type, from their values in all the files.
+pub(crate) fn open(files: &[(&Path, Text)], options: &ReadOptions, context: &Context) -> Result<Vec<Box<dyn Reader>>> {
+    let csv = &options.csv;
+    let formats = decode(files[0].0, || DateFormats::new(csv.date_format.iter().chain(&csv.timestamp_format)))?;
+    let surveys = each(files.par_iter().enumerate(), |(file, (path, text))| {
+        decode(path, || Surveyor { file, text, options, formats: &formats, context }.survey(path))
     })?;
-    let mut records = Records::new(text.strip_prefix('\u{feff}').unwrap_or(text));
-    let names = read_header(&mut records)?;
-    let columns = read_columns(&mut records, names.len())?;
-    let columns: Vec<_> = columns.into_par_iter().map(typed).collect();
-
-    let mut typed_names = names.iter().zip(&columns).filter(|(_, (ty, _))| *ty != DataType::Utf8).peekable();
-    let is_value = |name: &str, ty| parse(&StringArray::from(vec![name]), ty).is_some();
-    if typed_names.peek().is_some() && typed_names.all(|(name, (ty, _))| is_value(name, ty)) {
-        return Err("its first line looks like values, and CSV with no header line is not supported yet".into());
-    }
-
-    let fields = names.iter().zip(&columns).map(|(name, (ty, _))| Field::new(name, ty.clone(), true));
-    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    let batch =
-        |i: usize| RecordBatch::try_new(schema.clone(), columns.iter().map(|(_, parts)| parts[i].clone()).collect());
-    let batches = (0..columns[0].1.len()).map(batch).collect::<Result<_, _>>()?;
-    Ok((schema, batches))
+    let names: Vec<_> = surveys.iter().flat_map(|survey| &survey.columns).map(|column| &column.name).collect();
+    decode(files[0].0, || check_names(&options.types, &names))?;
+    let settled = settle(files, &surveys, options)?;
+    let shared = Arc::new((csv.clone(), formats));
+    let open = |(survey, (_, text)): (Survey, &(&Path, Text))| {
+        let Survey { layout, stretches, columns } = survey;
+        let column = |it: survey::Column| {
+            let settled = settled[&it.name.to_lowercase()].clone();
+            Column { name: it.name, position: it.position, ..settled }
+        };
+        let columns: Vec<_> = columns.into_iter().map(column).collect();
+        // Only there is an empty row the one way to write a row of NULLs.
+        let is_needed = layout.width == 1 || columns.iter().all(|column| column.reading.data_type == DataType::Utf8);
+        let keeps_empty = csv.skip_empty_rows.map_or(is_needed, |skip| !skip);
+        Box::new(CsvFile { text: text.clone(), layout, stretches, keeps_empty, columns, options: shared.clone() }) as _
+    };
+    Ok(surveys.into_iter().zip(files).map(open).collect())
 }
 
-fn read_header(records: &mut Records) -> Fallible<Vec<String>> {
-    let mut fields = vec![];
-    if !records.read(&mut fields)? {
-        return Err("the file is empty".into());
-    }
-    if let [Some(only)] = &fields[..]
-        && let Some(separator) = only.chars().find(|c| matches!(c, ';' | '\t' | '|' | '\0'))
-    {
-        return Err(format!("its values seem to be separated by {separator:?}, which is not supported yet").into());
-    }
-    // A spreadsheet pads a title with commas to the table's width.
-    if fields.len() > 2 && fields[1..].iter().all(Option::is_none) {
-        return Err("its first line looks like a title, and lines above the header are not supported yet".into());
-    }
-    let names = fields.iter().enumerate().map(|(column, name)| match name.as_deref().map(str::trim) {
-        None | Some("") => format!("column{column}"),
-        Some(name) => name.to_owned(),
-    });
-    Ok(names.collect())
-}
-
-/// Each column's text, in batches.
-fn read_columns(records: &mut Records, width: usize) -> Fallible<Vec<Vec<StringArray>>> {
-    let (mut columns, mut fields) = (vec![vec![]; width], vec![]);
-    while records.remaining() > 0 {
-        let mut builders: Vec<_> = (0..width).map(|_| StringBuilder::new()).collect();
-        let batch_end = records.remaining().saturating_sub(BATCH_BYTES);
-        while records.remaining() > batch_end && records.read(&mut fields)? {
-            if fields.len() == width {
-                builders.iter_mut().zip(&fields).for_each(|(builder, field)| builder.append_option(field.as_ref()));
-            } else if fields != [None] {
-                let (line, found) = (records.line(), fields.len());
-                return Err(format!("line {line} has {found} values, but the header has {width}").into());
+/// By the columns' names in lower case.
+fn settle(files: &[(&Path, Text)], surveys: &[Survey], options: &ReadOptions) -> Result<HashMap<String, Column>> {
+    let (mut merged, mut positions) = (Vec::<(&survey::Column, Evidence, Option<&Path>)>::new(), HashMap::new());
+    for (survey, (path, _)) in surveys.iter().zip(files) {
+        for column in &survey.columns {
+            let typed_in = column.evidence.is_typed().then_some(*path);
+            let position = *positions.entry(column.name.to_lowercase()).or_insert(merged.len());
+            match merged.get_mut(position) {
+                Some((_, evidence, earlier)) => {
+                    evidence.merge(&column.evidence);
+                    *earlier = earlier.or(typed_in);
+                }
+                None => merged.push((column, column.evidence.clone(), typed_in)),
             }
         }
-        columns.iter_mut().zip(&mut builders).for_each(|(parts, builder)| parts.push(builder.finish()));
     }
-    Ok(columns)
+    let delimiter = options.csv.decimal_mark.is_none().then_some(surveys[0].layout.syntax.delimiter);
+    let customs = Customs::of(merged.iter().map(|(_, evidence, _)| evidence), delimiter);
+    let settled = merged.iter().map(|(column, evidence, typed_in)| {
+        let name = &column.name;
+        let complain = |example: &Example, complaint: &str, help: String| {
+            let (path, text) = &files[example.file];
+            let flaw = Flaw::new(0, format!(", column `{name}`: `{}` {complaint}", example.text)).with_help(help);
+            file_error("read", path, text.locate(example.at, flaw))
+        };
+        let as_text = format!("types = {{'{name}': 'VARCHAR'}}");
+        let is_inferred = column.declared.is_none();
+        if let (Some(misfit), Some(other), true) = (evidence.misfit(), typed_in, is_inferred && !options.union_by_name)
+        {
+            let complaint = format!("is not of the type that the column has in `{}`", other.display());
+            return Err(complain(misfit, &complaint, format!("read_csv(path, {as_text}) reads the column as text")));
+        }
+        let (reading, doubt) = evidence.settle(column.declared.as_ref(), customs);
+        let refusal = doubt.map(|Doubt { example, question, help }| complain(&example, question, help));
+        let warning = evidence.stray().filter(|_| is_inferred).map(|stray| {
+            let (path, text) = &files[stray.file];
+            let (path, line, value) = (path.display(), text.line_of(stray.at).unwrap_or(0), &stray.text);
+            format!(
+                "column `{name}` of `{path}` is read as text, because line {line} holds `{value}`; \
+                read_csv(path, nullstr = ...) makes such values NULL, and {as_text} says that it is text"
+            )
+        });
+        Ok((name.to_lowercase(), Column { name: name.clone(), position: 0, reading, refusal, warning }))
+    });
+    settled.collect()
+}
+
+impl CsvFile {
+    fn rows_of(&self, stretch: &Stretch<Count>) -> usize {
+        stretch.found.rows + if self.keeps_empty { stretch.found.empty } else { 0 }
+    }
+}
+
+impl Reader for CsvFile {
+    fn fields(&self) -> Vec<Field> {
+        let has_empty = self.keeps_empty && self.stretches.iter().any(|stretch| stretch.found.empty > 0);
+        let field = |it: &Column| Field::new(&it.name, it.reading.data_type.clone(), it.reading.nullable || has_empty);
+        self.columns.iter().map(field).collect()
+    }
+
+    fn parts(&self, columns: &[usize], _: &[Bounds]) -> Vec<Part> {
+        let part = |(index, stretch): (usize, &Stretch<Count>)| {
+            let (rows, text) = (self.rows_of(stretch), (stretch.bytes.end - stretch.bytes.start) as usize);
+            Part::new(index, rows, (8 * rows).max(text / self.layout.width) * columns.len())
+        };
+        self.stretches.iter().enumerate().map(part).collect()
+    }
+
+    fn read(&self, part: usize, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
+        let (stretch, (options, formats)) = (&self.stretches[part], &*self.options);
+        let (rows, start) = (self.rows_of(stretch), stretch.bytes.start);
+        let columns: Vec<_> = columns.iter().map(|column| &self.columns[*column]).collect();
+        let builders = columns.iter().map(|column| builder(&column.reading, formats, options.keep_spaces, rows));
+        let mut builders = builders.collect::<Fallible<Vec<_>>>()?;
+        let window = self.text.window(stretch.bytes.clone(), context)?;
+        let parse = || {
+            let mut blocks = self.layout.rows(window, options, formats, self.keeps_empty)?;
+            while blocks.next_block()? > 0 {
+                for (column, builder) in columns.iter().zip(&mut builders) {
+                    builder.extend(blocks.column(column.position)).map_err(|(cell, at)| {
+                        let (name, value) = (&column.name, excerpt(cell.bytes));
+                        let help = "read_csv(path, nullstr = ...) makes such values NULL, and ignore_errors = true drops their rows";
+                        Flaw::new(at, format!(", column `{name}`: `{value}` is not {}", builder.expected())).with_help(help)
+                    })?;
+                }
+            }
+            Ok(())
+        };
+        parse().map_err(|flaw| self.text.locate(start, flaw))?;
+        Ok(vec![Chunk { rows, columns: builders.iter_mut().map(|builder| builder.finish()).collect::<Fallible<_>>()? }])
+    }
+
+    fn check(&self, column: usize) -> Result<Option<&str>> {
+        let Column { refusal, warning, .. } = &self.columns[column];
+        refusal.clone().map_or(Ok(warning.as_deref()), Err)
+    }
 }

@@ -1,14 +1,26 @@
 //! Results as text.
 
-mod json;
+pub(crate) mod csv;
+mod fit;
+pub(crate) mod json;
+mod printable;
 mod table;
+mod values;
 
 use std::io::{self, Write};
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use arrow::json::writer::{JsonArray, LineDelimited};
-use arrow::util::display::{ArrayFormatter, FormatOptions};
+use rayon::prelude::*;
+
+pub use self::fit::Screen;
+pub use self::printable::Printable;
+pub use self::values::spelt;
+use crate::WriteOptions;
+use crate::output::{Batches, for_each};
+
+/// Rows that one task turns into text.
+const PIECE_ROWS: usize = 4096;
 
 /// A way to print a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,53 +39,37 @@ pub enum TextFormat {
 impl TextFormat {
     /// Prints `batches` to `out`, which should be buffered.
     pub fn write(self, out: &mut dyn Write, schema: &SchemaRef, batches: &[RecordBatch]) -> io::Result<()> {
+        let stream: Batches = &mut |sink| batches.iter().try_for_each(sink);
         match self {
             Self::Table => table::write(out, schema, batches),
-            Self::Csv => write_csv(out, schema, batches),
-            Self::Json => json::write::<JsonArray>(out, batches).and_then(|()| writeln!(out)),
-            Self::Ndjson => json::write::<LineDelimited>(out, batches),
+            Self::Csv => csv::write(out, schema, stream, &WriteOptions::default()),
+            Self::Json | Self::Ndjson => json::write(out, stream, self == Self::Json),
         }
     }
 }
 
-fn write_csv(out: &mut dyn Write, schema: &SchemaRef, batches: &[RecordBatch]) -> io::Result<()> {
-    let mut write_row = |row: &[Option<String>]| {
-        for (column, cell) in row.iter().enumerate() {
-            out.write_all(if column == 0 { b"" } else { b"," })?;
-            match cell {
-                Some(text) if text.is_empty() || text.contains([',', '"', '\n', '\r']) => {
-                    write!(out, "\"{}\"", text.replace('"', "\"\""))?;
-                }
-                Some(text) => out.write_all(text.as_bytes())?,
-                None => {}
-            }
+/// Turns pieces of the batches into text on every core, and emits the texts in order.
+fn in_pieces(
+    batches: Batches,
+    spell: impl Fn(&RecordBatch) -> io::Result<Vec<u8>> + Sync,
+    mut emit: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    for_each(batches, |batch| {
+        let starts = (0..batch.num_rows()).step_by(PIECE_ROWS);
+        let pieces: Vec<_> = starts.map(|start| batch.slice(start, PIECE_ROWS.min(batch.num_rows() - start))).collect();
+        for round in pieces.chunks(2 * rayon::current_num_threads()) {
+            round.par_iter().map(&spell).collect::<io::Result<Vec<_>>>()?.iter().try_for_each(|text| emit(text))?;
         }
-        writeln!(out)
-    };
-    write_row(&schema.fields().iter().map(|field| Some(field.name().clone())).collect::<Vec<_>>())?;
-    for_each_row(batches, write_row)
+        Ok(())
+    })
 }
 
-/// Visits each row as the text of its values, with `None` for NULL.
-fn for_each_row(batches: &[RecordBatch], mut visit: impl FnMut(&[Option<String>]) -> io::Result<()>) -> io::Result<()> {
-    let options = FormatOptions::new()
-        .with_null("NULL")
-        .with_display_error(false)
-        .with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f"))
-        .with_timestamp_tz_format(Some("%Y-%m-%d %H:%M:%S%.f%:z"));
-    for batch in batches {
-        let columns = batch.columns().iter().map(|column| {
-            let options = options.clone().with_quoted_strings(column.data_type().is_nested());
-            Ok((ArrayFormatter::try_new(column, &options).map_err(io::Error::other)?, column.logical_nulls()))
-        });
-        let columns = columns.collect::<io::Result<Vec<_>>>()?;
-        for row in 0..batch.num_rows() {
-            let cells = columns.iter().map(|(formatter, nulls)| {
-                let valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
-                valid.then(|| formatter.value(row).try_to_string()).transpose()
-            });
-            visit(&cells.collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?)?;
-        }
-    }
-    Ok(())
+/// Such as `1 row` or `12,000 rows`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+fn grouped(number: usize) -> String {
+    let digits = number.to_string();
+    digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
 }

@@ -1,36 +1,54 @@
 //! Reads Parquet, one task for each column of each row group.
 
-use std::fs::File;
-use std::path::Path;
+mod leaves;
+mod write;
+
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::{Encoding, Type};
+use parquet::basic::{ConvertedType, Encoding, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::schema::types::SchemaDescriptor;
 use rayon::prelude::*;
 use segfuse_ir::{Chunk, Context};
 
+pub(crate) use self::write::write;
 use crate::nullability::{Nulls, map_item};
-use crate::{Bounds, Fallible, Part};
+use crate::source::{Part, Reader};
+use crate::stored::Stored;
+use crate::{Bounds, Fallible};
 
 /// The row group of common writers, so that a chunk seldom has to share its dictionary with another.
 const CHUNK_ROWS: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(crate) struct ParquetFile {
+    file: Stored,
     metadata: ArrowReaderMetadata,
     /// What the footer promises for each column.
     nulls: Vec<Nulls>,
+    /// The columns that hold intervals.
+    intervals: Vec<usize>,
 }
 
 impl ParquetFile {
-    pub fn open(path: &Path) -> Fallible<Self> {
-        let stored = ArrowReaderMetadata::load(&File::open(path)?, ArrowReaderOptions::new())?;
+    pub fn open(file: Stored) -> Fallible<Self> {
+        let stored = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+        let declared = stored.metadata().file_metadata().schema_descr_ptr();
+        let is_interval = |leaf: &usize| declared.column(*leaf).converted_type() == ConvertedType::INTERVAL;
+        let intervals = (0..declared.num_columns()).filter(is_interval).map(|leaf| declared.get_column_root_idx(leaf));
+        let intervals: Vec<_> = intervals.collect();
+        let stored = if intervals.is_empty() {
+            stored
+        } else {
+            let plain = SchemaDescriptor::new(leaves::without_intervals(&declared.root_schema_ptr())?);
+            ArrowReaderMetadata::load(&file, ArrowReaderOptions::new().with_parquet_schema(plain.into()))?
+        };
         let mut rows = stored.metadata().row_groups().iter().map(RowGroupMetaData::num_rows);
         let total = rows.try_fold(0_i64, |total, rows| total.checked_add(rows).filter(|_| rows >= 0));
         if total != Some(stored.metadata().file_metadata().num_rows()) {
@@ -41,67 +59,31 @@ impl ParquetFile {
             columns().map(|(column, field)| keep_dictionary(field, &chunks(&stored, column))).collect();
         let nulls = columns().map(|(column, field)| promised_nulls(field, &chunks(&stored, column))).collect();
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-        Ok(Self { metadata: ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?, nulls })
-    }
-
-    pub fn schema(&self) -> SchemaRef {
-        let fields = self.metadata.schema().fields().iter().zip(&self.nulls);
-        Arc::new(Schema::new(fields.map(|(field, nulls)| nulls.mark(field)).collect::<Vec<_>>()))
-    }
-
-    pub fn rows(&self) -> usize {
-        self.metadata.metadata().file_metadata().num_rows() as usize
-    }
-
-    pub fn parts(&self, columns: &[usize], bounds: &[Bounds]) -> Vec<Part> {
-        let schema = self.metadata.parquet_schema();
-        let leaves = (0..schema.num_columns()).filter(|leaf| columns.contains(&schema.get_column_root_idx(*leaf)));
-        let leaves: Vec<_> = leaves.collect();
-        let groups = self.metadata.metadata().row_groups().iter().enumerate();
-        let wanted = groups.filter(|(_, group)| !bounds.iter().any(|bounds| self.lies_outside(group, bounds)));
-        let part = |(index, group): (usize, &RowGroupMetaData)| {
-            let bytes = leaves.iter().map(|leaf| decoded_bytes(group.column(*leaf))).fold(0, usize::saturating_add);
-            Part { rows: group.num_rows() as usize, bytes, index }
-        };
-        wanted.map(part).collect()
-    }
-
-    pub fn read(&self, path: &Path, group: usize, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
-        if columns.is_empty() {
-            let rows = self.metadata.metadata().row_group(group).num_rows() as usize;
-            return Ok(vec![Chunk { rows, columns: vec![] }]);
-        }
-        let columns = columns.par_iter().map(|column| self.read_column(path, group, *column, context));
-        let columns = columns.collect::<Fallible<Vec<_>>>()?;
-        let chunk = |(piece, first): (usize, &ArrayRef)| Chunk {
-            rows: first.len(),
-            columns: columns.iter().map(|pieces| pieces[piece].clone()).collect(),
-        };
-        Ok(columns[0].iter().enumerate().map(chunk).collect())
+        Ok(Self { file, metadata: ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?, nulls, intervals })
     }
 
     /// One column of one row group, in parts of [`CHUNK_ROWS`].
-    fn read_column(&self, path: &Path, group: usize, column: usize, context: &Context) -> Fallible<Vec<ArrayRef>> {
+    fn read_column(&self, group: usize, column: usize, context: &Context) -> Fallible<Vec<ArrayRef>> {
         let name = self.metadata.schema().field(column).name();
         let rows = self.metadata.metadata().row_group(group).num_rows() as usize;
-        // Clones of one handle would share its cursor.
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(File::open(path)?, self.metadata.clone())
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
             .with_row_groups(vec![group])
             .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]))
             .with_batch_size(rows.clamp(1, CHUNK_ROWS));
         let mut parts = vec![];
         for batch in reader.build()? {
             context.proceed()?;
-            let part = batch.map_err(|cause| format!("column `{name}`: {cause}"))?.column(0).clone();
-            if self.nulls[column].union(Nulls::of(&part)) != self.nulls[column] {
-                return Err(format!("column `{name}` holds a NULL, although the file's statistics count none").into());
-            }
-            parts.push(part);
+            let batch = batch.map_err(|cause| format!("column `{name}`: {cause}"))?;
+            parts.push(leaves::convert(batch.column(0), &self.type_of(column, batch.column(0).data_type()))?);
         }
         match parts.iter().map(|part| part.len()).sum::<usize>() {
             found if found == rows => Ok(parts),
             found => Err(format!("column `{name}` has {found} rows in a row group of {rows}").into()),
         }
+    }
+
+    fn type_of(&self, column: usize, stored: &DataType) -> DataType {
+        if self.intervals.contains(&column) { leaves::type_as_read(stored) } else { stored.clone() }
     }
 
     fn lies_outside(&self, group: &RowGroupMetaData, bounds: &Bounds) -> bool {
@@ -113,20 +95,58 @@ impl ParquetFile {
         let field = self.metadata.schema().field(column);
         let leaf = only_leaf(&self.metadata, column)?;
         // Old writers compared unsigned values as signed.
-        let signed_order = group.column(leaf).statistics()?.is_min_max_deprecated();
-        let integer = match field.data_type() {
-            DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => DataType::Int64,
-            signed if signed.is_signed_integer() => DataType::Int64,
-            unsigned if unsigned.is_unsigned_integer() && !signed_order => DataType::UInt64,
-            _ => return None,
-        };
-        let widen = |bound: ArrayRef| {
-            let bound = cast(&cast(&bound, &integer).ok()?, &DataType::Decimal128(38, 0)).ok()?;
-            bound.as_primitive::<Decimal128Type>().iter().next()?
-        };
+        if group.column(leaf).statistics()?.is_min_max_deprecated() && field.data_type().is_unsigned_integer() {
+            return None;
+        }
         let statistics = StatisticsConverter::from_column_index(leaf, field, self.metadata.parquet_schema()).ok()?;
-        widen(statistics.row_group_mins([group]).ok()?).zip(widen(statistics.row_group_maxes([group]).ok()?))
+        whole_number(&statistics.row_group_mins([group]).ok()?)
+            .zip(whole_number(&statistics.row_group_maxes([group]).ok()?))
     }
+}
+
+impl Reader for ParquetFile {
+    fn fields(&self) -> Vec<Field> {
+        let fields = self.metadata.schema().fields().iter().zip(&self.nulls).enumerate();
+        fields
+            .map(|(column, (it, nulls))| {
+                nulls.mark(&Field::clone(it).with_data_type(self.type_of(column, it.data_type())))
+            })
+            .collect()
+    }
+
+    fn parts(&self, columns: &[usize], bounds: &[Bounds]) -> Vec<Part> {
+        let schema = self.metadata.parquet_schema();
+        let leaves = (0..schema.num_columns()).filter(|leaf| columns.contains(&schema.get_column_root_idx(*leaf)));
+        let leaves: Vec<_> = leaves.collect();
+        let groups = self.metadata.metadata().row_groups().iter().enumerate();
+        let wanted = groups.filter(|(_, group)| !bounds.iter().any(|bounds| self.lies_outside(group, bounds)));
+        let part = |(index, group): (usize, &RowGroupMetaData)| {
+            let bytes = leaves.iter().map(|leaf| decoded_bytes(group.column(*leaf))).fold(0, usize::saturating_add);
+            Part::new(index, group.num_rows() as usize, bytes)
+        };
+        wanted.map(part).collect()
+    }
+
+    fn read(&self, group: usize, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
+        let columns = columns.par_iter().map(|column| self.read_column(group, *column, context));
+        let columns = columns.collect::<Fallible<Vec<_>>>()?;
+        let chunk = |(piece, first): (usize, &ArrayRef)| Chunk {
+            rows: first.len(),
+            columns: columns.iter().map(|pieces| pieces[piece].clone()).collect(),
+        };
+        Ok(columns[0].iter().enumerate().map(chunk).collect())
+    }
+}
+
+/// The first value of an array of integers, dates or timestamps, as [`Bounds`] count it.
+pub(crate) fn whole_number(array: &ArrayRef) -> Option<i128> {
+    let integer = match array.data_type() {
+        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => DataType::Int64,
+        integer if integer.is_integer() => integer.clone(),
+        _ => return None,
+    };
+    let wide = cast(&cast(array, &integer).ok()?, &DataType::Decimal128(38, 0)).ok()?;
+    wide.as_primitive::<Decimal128Type>().iter().next()?
 }
 
 /// Dictionaries and runs make a page smaller than its values.
