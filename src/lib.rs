@@ -41,8 +41,11 @@ mod statements;
 pub use arrow;
 pub use batches::IntoBatches;
 pub use execute::ResultReader;
-pub use expr::{Case, Expr, IntoColumn, ListExpr, SortKey, When, call, col, count_rows, list, lit, null, param, when};
-pub use frame::{Frame, GroupBy};
+pub use expr::{
+    Case, Expr, IntoColumn, ListExpr, SortKey, When, Window, WindowBound, call, col, count_rows, dense_rank, list, lit,
+    null, param, rank, row_number, when,
+};
+pub use frame::{Frame, GroupBy, JoinKind};
 pub use outcome::Outcome;
 pub use placement::{Backend, gpu_name};
 pub use profile::{Profile, StageProfile};

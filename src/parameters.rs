@@ -100,7 +100,6 @@ impl Copier<'_> {
             group_by: match &select.group_by {
                 GroupBy::None => GroupBy::None,
                 GroupBy::All => GroupBy::All,
-                GroupBy::Keys(keys) => GroupBy::Keys(self.all(keys)),
                 GroupBy::Sets { keys, sets } => GroupBy::Sets { keys: self.all(keys), sets: sets.clone() },
             },
             having: self.optional(&select.having),

@@ -26,9 +26,8 @@ pub(crate) struct Planned {
 }
 
 impl Planned {
-    /// `cached` holds the rows of the query's [`Query::Cached`].
-    pub fn new(session: &Session, query: Arc<Query>, size: usize, cached: Option<&Arc<Contents>>) -> Result<Self> {
-        let mut opener = Opener::new(session, cached);
+    pub fn new(session: &Session, query: Arc<Query>, size: usize) -> Result<Self> {
+        let mut opener = Opener::new(session);
         let plan =
             segfuse_sql::with_stack(size, || segfuse_planner::plan(&query, &mut opener, session.settings.options))?;
         Ok(Self { query, size, shape: Shape::of(stages(&plan)), plan, tables: opener.tables })

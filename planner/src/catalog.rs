@@ -6,13 +6,13 @@ use arrow::datatypes::DataType;
 use segfuse_ir::Result;
 
 use crate::Table;
-use crate::query::{FileFormat, Name, Query};
+use crate::query::{Cached, FileFormat, Name, Query};
 
 /// Finds tables, views and files.
 pub trait Catalog {
     fn named(&mut self, name: &Name) -> Result<Named>;
     fn files(&mut self, files: &Files) -> Result<Table>;
-    fn cached(&mut self, id: u64) -> Result<Table>;
+    fn cached(&mut self, rows: &Cached) -> Result<Table>;
 }
 
 /// What a name in FROM stands for.

@@ -1,5 +1,6 @@
 //! The unbound query: what SQL and the builder both produce. Names are unresolved and nothing has a type.
 
+use std::any::Any;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -14,8 +15,7 @@ pub enum Query {
     /// A table of the catalog, known in FROM by its own name.
     Table(Name),
     File(Files),
-    /// A table that the catalog knows by this number only: a cached frame's result.
-    Cached(u64),
+    Cached(Cached),
     /// Rows of constant expressions, with columns `col0`, `col1` and so on.
     Values(Vec<Vec<Expr>>),
     /// `input AS name(columns...)`; fewer names than columns leave the rest as they are.
@@ -43,6 +43,16 @@ pub enum Query {
         inputs: Vec<Arc<Query>>,
         place: Place,
     },
+}
+
+/// A cached frame's rows, which only the catalog can read. They live as long as a query does.
+#[derive(Clone, Debug)]
+pub struct Cached(pub Arc<dyn Any + Send + Sync>);
+
+impl PartialEq for Cached {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -111,8 +121,7 @@ pub enum GroupBy {
     #[default]
     None,
     All,
-    Keys(Vec<Expr>),
-    /// GROUPING SETS, which ROLLUP and CUBE arrive as. A set holds positions in `keys`.
+    /// A set holds positions in `keys`. Plain keys are one set; ROLLUP and CUBE arrive spelled out.
     Sets {
         keys: Vec<Expr>,
         sets: Vec<Vec<usize>>,

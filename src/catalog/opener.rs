@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use segfuse_io::{ReadOptions, Source};
-use segfuse_planner::query::{Name, Query};
+use segfuse_planner::query::{Cached, Name, Query};
 use segfuse_planner::{Files, Named, Table};
 
 use super::{Contents, Entry};
@@ -17,7 +17,6 @@ const MAX_VIEW_USES: usize = 1000;
 /// Opens tables for the planner, each once. The query holds on to them, whatever becomes of the catalog meanwhile.
 pub(crate) struct Opener<'a> {
     session: &'a Session,
-    cached: Option<&'a Arc<Contents>>,
     /// The view whose query this is.
     view: Option<&'a Name>,
     /// Kept alive for the planner.
@@ -31,16 +30,16 @@ pub(crate) struct Opener<'a> {
 enum Origin {
     Named(String),
     Files(Files),
-    Cached,
+    Cached(Cached),
 }
 
 impl<'a> Opener<'a> {
-    pub fn new(session: &'a Session, cached: Option<&'a Arc<Contents>>) -> Self {
-        Self { session, cached, view: None, views: vec![], origins: vec![], tables: vec![] }
+    pub fn new(session: &'a Session) -> Self {
+        Self { session, view: None, views: vec![], origins: vec![], tables: vec![] }
     }
 
     pub fn for_view(session: &'a Session, view: &'a Name) -> Self {
-        Self { view: Some(view), ..Self::new(session, Default::default()) }
+        Self { view: Some(view), ..Self::new(session) }
     }
 
     fn once(
@@ -97,10 +96,9 @@ impl segfuse_planner::Catalog for Opener<'_> {
         table.map_err(|error| error.at(&first.place))
     }
 
-    /// A frame has one source, so the number says nothing.
-    fn cached(&mut self, _id: u64) -> Result<Table> {
-        let lost = || Error::internal("a frame has lost its cached rows");
-        self.once(Origin::Cached, "cached".into(), |this| this.cached.cloned().ok_or_else(lost))
+    fn cached(&mut self, rows: &Cached) -> Result<Table> {
+        let lost = |_| Error::internal("a frame has lost its cached rows");
+        self.once(Origin::Cached(rows.clone()), "cached".into(), |_| rows.0.clone().downcast().map_err(lost))
     }
 }
 

@@ -2,10 +2,11 @@
 
 use segfuse_planner::query::{self, ExprKind};
 
-use super::{Expr, ListExpr, Operands, SortKey, call, methods};
+use super::{Expr, ListExpr, Operands, SortKey, call, into_sort_keys, methods};
 use crate::Result;
 
 /// `count(*)`: how many rows a group has.
+#[track_caller]
 pub fn count_rows() -> Expr {
     call("count", [Expr::compose(|_| Ok(ExprKind::Star))])
 }
@@ -79,11 +80,13 @@ impl Expr {
     }
 
     /// Before an aggregate: the group's values in rows where `predicate` is true. This is SQL's `FILTER`.
+    #[track_caller]
     pub fn filter(self, predicate: Expr) -> Expr {
         self.grouped(|operands| Ok((Some(operands.take(predicate)?), vec![])))
     }
 
     /// Before an aggregate: the group's values in ascending order. This is SQL's `ORDER BY` inside the call.
+    #[track_caller]
     pub fn sort(self) -> Expr {
         let mut key = Self { distinct: false, ..self.clone() };
         while let Ok(ExprKind::Grouped { expr, .. }) = key.node.as_ref().map(|node| &*node.kind) {
@@ -93,7 +96,9 @@ impl Expr {
     }
 
     /// Before an aggregate: the group's values in order of `keys`.
+    #[track_caller]
     pub fn sort_by(self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Expr {
+        let keys = into_sort_keys(keys);
         self.grouped(|operands| Ok((None, operands.sort_keys(keys)?)))
     }
 
@@ -102,6 +107,7 @@ impl Expr {
         Self { distinct: true, ..self }
     }
 
+    #[track_caller]
     fn grouped(
         mut self,
         clauses: impl FnOnce(&mut Operands) -> Result<(Option<query::Expr>, Vec<query::SortKey>)>,

@@ -6,6 +6,7 @@ mod list;
 mod literal;
 mod operators;
 mod sort;
+mod window;
 
 use std::sync::Arc;
 
@@ -19,7 +20,9 @@ pub use self::case::{Case, When, when};
 pub use self::list::{ListExpr, list};
 pub use self::literal::{lit, null, param};
 pub use self::sort::SortKey;
-use crate::{Error, Result};
+pub(crate) use self::sort::into_sort_keys;
+pub use self::window::{Window, WindowBound, dense_rank, rank, row_number};
+use crate::{Error, Frame, Result};
 
 /// A column, a constant, or something computed from them.
 ///
@@ -48,28 +51,44 @@ mod sealed {
 }
 
 impl IntoColumn for Expr {
+    #[track_caller]
     fn into_column(self) -> Expr {
         self
     }
 }
 
 impl<T: AsRef<str>> IntoColumn for T {
+    #[track_caller]
     fn into_column(self) -> Expr {
         col(self.as_ref())
     }
 }
 
 /// The column of that name, in any case.
+#[track_caller]
 pub fn col(column: &str) -> Expr {
-    Expr::compose(|_| Ok(ExprKind::Column { table: None, name: name(column) }))
+    let name = name(column);
+    Expr::compose(|_| Ok(ExprKind::Column { table: None, name }))
+}
+
+/// A loop, since a closure would hide the caller from errors.
+#[track_caller]
+pub(crate) fn into_columns(columns: impl IntoIterator<Item = impl IntoColumn>) -> Vec<Expr> {
+    let mut exprs = vec![];
+    for column in columns {
+        exprs.push(column.into_column());
+    }
+    exprs
 }
 
 /// Any function that SQL has, aggregates included.
+#[track_caller]
 pub fn call(function: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+    let function = name(function);
     Expr::compose(|operands| {
         let mut arguments: Vec<_> = arguments.into_iter().collect();
         let distinct = arguments.first_mut().is_some_and(|first| std::mem::take(&mut first.distinct));
-        Ok(ExprKind::Call(Call { distinct, ..plain_call(name(function), operands.take_all(arguments)?) }))
+        Ok(ExprKind::Call(Call { distinct, ..plain_call(function, operands.take_all(arguments)?) }))
     })
 }
 
@@ -80,27 +99,41 @@ impl Expr {
     }
 
     /// The value as another type. The query fails if one does not fit.
+    #[track_caller]
     pub fn cast(self, to: DataType) -> Self {
         Self::compose(|operands| Ok(ExprKind::Cast { expr: operands.take(self)?, to, lenient: false }))
     }
 
     /// The value as another type, or NULL if it does not fit.
+    #[track_caller]
     pub fn try_cast(self, to: DataType) -> Self {
         Self::compose(|operands| Ok(ExprKind::Cast { expr: operands.take(self)?, to, lenient: true }))
     }
 
-    /// The one value of a query that counts as `depth` levels.
-    pub(crate) fn subquery(query: Result<Arc<query::Query>>, depth: usize) -> Self {
+    /// Whether the value is among those of `frame`, which has one column. This is SQL's `IN (SELECT ...)`: if the value
+    /// is not found and a NULL is, the answer is NULL. The frame's tables are looked up as for [`Frame::scalar`].
+    #[track_caller]
+    pub fn is_in_frame(self, frame: &Frame) -> Self {
+        Self::subquery(frame, Some(self))
+    }
+
+    /// The one value of `frame`, or whether `value` is among its values.
+    #[track_caller]
+    pub(crate) fn subquery(frame: &Frame, value: Option<Self>) -> Self {
         Self::compose(|operands| {
-            operands.depth = depth;
-            query.map(ExprKind::Subquery)
+            let query = frame.nested(operands)?;
+            Ok(match value {
+                Some(value) => ExprKind::InSubquery { value: operands.take(value)?, query },
+                None => ExprKind::Subquery(query),
+            })
         })
     }
 
+    #[track_caller]
     fn compose(build: impl FnOnce(&mut Operands) -> Result<ExprKind>) -> Self {
-        let mut operands = Operands::default();
+        let (mut operands, place) = (Operands::default(), Place::caller());
         let kind = build(&mut operands).and_then(|kind| check_depth(operands.depth + 1).map(|()| kind));
-        let node = kind.map(|kind| query::Expr { kind: Arc::new(kind), place: Place::default() });
+        let node = kind.map(|kind| query::Expr { kind: Arc::new(kind), place });
         Self { node, depth: operands.depth + 1, alias: None, distinct: false }
     }
 }
@@ -126,14 +159,16 @@ impl Operands {
     }
 }
 
+#[track_caller]
 pub(crate) fn name(text: &str) -> Name {
-    Name { text: text.into(), place: Place::default() }
+    Name { text: text.into(), place: Place::caller() }
 }
 
 /// Methods that call a function on `self` and their arguments.
 macro_rules! methods {
     ($($(#[$doc:meta])* $method:ident($($argument:ident),*) = $function:expr;)*) => {$(
         $(#[$doc])*
+        #[track_caller]
         pub fn $method(self $(, $argument: impl Into<Expr>)*) -> Expr {
             $crate::call($function, [self.into() $(, $argument.into())*])
         }

@@ -34,14 +34,25 @@ impl SortKey {
 }
 
 impl<T: IntoColumn> From<T> for SortKey {
+    #[track_caller]
     fn from(column: T) -> Self {
         column.into_column().asc()
     }
 }
 
+/// A loop, since a closure would hide the caller from errors.
+#[track_caller]
+pub(crate) fn into_sort_keys(keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Vec<SortKey> {
+    let mut all = vec![];
+    for key in keys {
+        all.push(key.into());
+    }
+    all
+}
+
 impl Operands {
-    pub fn sort_keys(&mut self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Result<Vec<query::SortKey>> {
-        let keys = keys.into_iter().map(Into::into).map(|SortKey { expr, descending, nulls_first }| {
+    pub fn sort_keys(&mut self, keys: Vec<SortKey>) -> Result<Vec<query::SortKey>> {
+        let keys = keys.into_iter().map(|SortKey { expr, descending, nulls_first }| {
             Ok(query::SortKey { expr: self.take(expr)?, descending, nulls_first })
         });
         keys.collect()

@@ -1,7 +1,9 @@
 //! The builder against the SQL that it stands for.
 
+use segfuse::WindowBound::{CurrentRow, Following, Preceding, Unbounded};
 use segfuse::arrow::datatypes::DataType;
-use segfuse::{Backend, ErrorKind, ExplainFormat, Expr, Frame, call, col, count_rows, list, lit, null, when};
+use segfuse::{Backend, ErrorKind, ExplainFormat, Expr, Frame, JoinKind, Session, Window};
+use segfuse::{call, col, count_rows, dense_rank, list, lit, null, rank, row_number, when};
 
 use super::{Tests, answer, named, printed, session_with};
 
@@ -11,8 +13,12 @@ pub const TESTS: Tests = named![
     list_functions_answer_like_sql,
     aggregates_answer_like_sql,
     frame_steps_answer_like_sql,
+    joins_and_unions_answer_like_sql,
+    windows_answer_like_sql,
+    grouping_sets_answer_like_sql,
     a_frame_is_a_scalar,
     errors_wait_for_the_plan,
+    errors_name_the_line_that_made_them,
     deep_chains_run_or_are_refused,
 ];
 
@@ -167,12 +173,91 @@ fn frame_steps_answer_like_sql(backend: Backend) {
     }
 }
 
+/// Compares column names and rows, in any order.
+fn assert_same_rows(session: &Session, cases: impl IntoIterator<Item = (Frame, impl AsRef<str>)>) {
+    let contents = |frame: &Frame| {
+        let mut rows: Vec<_> = printed(frame).split("; ").map(String::from).collect();
+        rows.sort();
+        (frame.schema().unwrap(), rows)
+    };
+    for (built, sql) in cases {
+        assert_eq!(contents(&built), contents(&session.sql(sql.as_ref()).unwrap()), "{}", sql.as_ref());
+    }
+}
+
+fn joins_and_unions_answer_like_sql(backend: Backend) {
+    let script = format!("{TABLE}; CREATE TABLE u AS FROM (VALUES ('b', 10), ('c', 2), (NULL, 1)) AS u(k, id)");
+    let session = session_with(backend, &script);
+    let (t, u) = (session.table("t"), session.table("u"));
+    let kinds = [JoinKind::Inner, JoinKind::Left, JoinKind::Right, JoinKind::Full, JoinKind::Semi, JoinKind::Anti];
+    let using = |kind| (t.join(&u, kind, ["k"]), format!("FROM t {kind:?} JOIN u AS u(k, id_right) USING (k)"));
+    assert_same_rows(&session, kinds.map(using));
+
+    let (own, other) = (t.select(["k"]), u.select(["k"]));
+    let cases = [
+        (
+            t.join_on(&u, JoinKind::Left, col("k").eq(col("k_right")).and(col("id").lt(col("id_right") - 7))),
+            "FROM t LEFT JOIN u AS u(k_right, id_right) ON k = k_right AND id < id_right - 7",
+        ),
+        (
+            own.cache().unwrap().join_on(&other.cache().unwrap(), JoinKind::Inner, lit(true)),
+            "SELECT t.k, u.k AS k_right FROM t, u",
+        ),
+        (own.union_all(&other).union_all(&own), "SELECT k FROM t UNION ALL SELECT k FROM u UNION ALL SELECT k FROM t"),
+        (own.intersect(&other), "SELECT k FROM t INTERSECT SELECT k FROM u"),
+        (own.except(&other), "SELECT k FROM t EXCEPT SELECT k FROM u"),
+        (t.select([col("k").is_in_frame(&other).alias("b")]), "SELECT k IN (SELECT k FROM u) AS b FROM t"),
+    ];
+    assert_same_rows(&session, cases);
+}
+
+fn windows_answer_like_sql(backend: Backend) {
+    let session = session_with(backend, TABLE);
+    let (by_k, by_id) = (Window::new().partition_by(["k"]), Window::new().order_by(["id"]));
+    let windows = [
+        (col("v").median().over(&by_k), "median(v) OVER (PARTITION BY k)"),
+        (row_number().over(&by_k.order_by([col("v").desc()])), "row_number() OVER (PARTITION BY k ORDER BY v DESC)"),
+        (rank().over(&Window::new().order_by(["k"])), "rank() OVER (ORDER BY k)"),
+        (dense_rank().over(&Window::new().order_by(["k"])), "dense_rank() OVER (ORDER BY k)"),
+        (col("k").lag(1).over(&by_id), "lag(k, 1) OVER (ORDER BY id)"),
+        (col("v").lead(1).over(&by_id.clone().ignore_nulls()), "lead(v, 1 IGNORE NULLS) OVER (ORDER BY id)"),
+        (col("v").last().over(&by_id.clone().ignore_nulls()), "last(v IGNORE NULLS) OVER (ORDER BY id)"),
+        (
+            col("id").filter(col("v").gt(0)).sum().over(&by_id.clone().rows(Preceding(lit(1)), Unbounded)),
+            "sum(id) FILTER (WHERE v > 0) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND UNBOUNDED FOLLOWING)",
+        ),
+        (
+            col("k").distinct().count().over(&by_id.range(CurrentRow, Following(lit(2)))),
+            "count(DISTINCT k) OVER (ORDER BY id RANGE BETWEEN CURRENT ROW AND 2 FOLLOWING)",
+        ),
+        (
+            count_rows().over(&Window::new().order_by(["k"]).groups(Preceding(lit(1)), CurrentRow)),
+            "count(*) OVER (ORDER BY k GROUPS 1 PRECEDING)",
+        ),
+    ];
+    let with = |expr: Expr| session.table("t").with_columns([expr.alias("w")]);
+    assert_same_rows(&session, windows.map(|(expr, sql)| (with(expr), format!("SELECT *, {sql} AS w FROM t"))));
+}
+
+fn grouping_sets_answer_like_sql(backend: Backend) {
+    let session = session_with(backend, TABLE);
+    let t = session.table("t");
+    let groupings = [
+        (t.group_by(["k", "id"]).rollup(), "ROLLUP (k, id)"),
+        (t.group_by(["k", "id"]).cube(), "CUBE (k, id)"),
+        (t.group_by_sets([vec!["k"], vec!["id", "k"], vec![]]), "GROUPING SETS (k, (id, k), ())"),
+    ];
+    let aggregates = [col("v").median(), call("grouping", [col("k"), col("id")])];
+    let sql = |sets| format!("SELECT k, id, median(v), grouping(k, id) FROM t GROUP BY {sets}");
+    assert_same_rows(&session, groupings.map(|(groups, sets)| (groups.agg(aggregates.clone()), sql(sets))));
+}
+
 fn a_frame_is_a_scalar(backend: Backend) {
     let table = session_with(backend, TABLE).table("t");
     let above_median =
         |source: &Frame| table.filter(col("id").gt(source.select([col("id").median()]).scalar())).select(["id"]);
     assert_eq!(printed(&above_median(&table)), "4; 5");
-    assert_eq!(above_median(&table.cache().unwrap()).schema().unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(printed(&above_median(&table.cache().unwrap())), "4; 5");
 }
 
 fn errors_wait_for_the_plan(backend: Backend) {
@@ -187,11 +272,35 @@ fn errors_wait_for_the_plan(backend: Backend) {
         (t.select([col("id").distinct().abs()]), "DISTINCT"),
         (t.select([col("id").sort()]), "aggregate"),
         (t.select(Vec::<Expr>::new()), "needs a column"),
+        (t.join(&t, JoinKind::Left, ["ids"]), "no column `ids` on the left"),
+        (t.join(&t, JoinKind::Left, [""; 0]), "needs a key"),
+        (t.union_all(&t.select(["id"])), "4 and 1 columns"),
+        (t.union_all(&Session::new().table("t")), "different sessions"),
+        (t.select([col("id").over(&Window::new())]), "`over` must follow an aggregate"),
+        (t.select([rank()]), "needs OVER"),
+        (t.filter(rank().over(&Window::new()).eq(1)), "not allowed in WHERE"),
+        (t.group_by(["id"; 11]).cube().agg([]), "too many grouping sets"),
     ] {
         let frame = frame.limit(1);
         for error in [frame.schema().unwrap_err(), frame.explain().unwrap_err(), frame.collect().unwrap_err()] {
             assert!(error.to_string().contains(cause), "{error}");
         }
+    }
+}
+
+fn errors_name_the_line_that_made_them(backend: Backend) {
+    let t = session_with(backend, TABLE).table("t");
+    for (frame, line) in [
+        (t.select(["ids"]), line!()),
+        (t.order_by(["ids"]), line!()),
+        (t.exclude(["ids"]), line!()),
+        (t.group_by(["ids"]).agg([]), line!()),
+        (t.select([col("k").sum()]), line!()),
+        (t.join(&t, JoinKind::Inner, ["ids"]), line!()),
+        (t.select([rank().over(&Window::new().partition_by(["ids"]))]), line!()),
+    ] {
+        let error = frame.schema().unwrap_err().to_string();
+        assert!(error.contains(&format!("builder.rs:{line}")), "{error}");
     }
 }
 
@@ -201,7 +310,12 @@ fn deep_chains_run_or_are_refused(backend: Backend) {
     let steps = |count| (0..count).fold(t.clone(), |frame, _| frame.select(["id"])).select([col("id").max()]);
     assert_eq!(printed(&sum(900)), "4505");
     assert_eq!(printed(&steps(900)), "5");
-    for frame in [sum(100_000), steps(100_000)] {
+    let ids = t.select(["id"]);
+    let joins = |count| (0..count).fold(ids.clone(), |frame, _| frame.join(&ids, JoinKind::Semi, ["id"]));
+    assert_eq!(joins(900).schema().unwrap().fields().len(), 1);
+    let unions = (0..1500).fold(ids.clone(), |frame, _| frame.union_all(&ids));
+    assert_eq!(printed(&unions.select([count_rows()])), "7505");
+    for frame in [sum(100_000), steps(100_000), joins(10_000)] {
         assert_eq!(frame.collect().unwrap_err().kind(), ErrorKind::Limit);
     }
 }

@@ -31,7 +31,6 @@ impl Translator<'_> {
             ast::GroupByExpr::All(_) if factors.is_empty() => GroupBy::All,
             ast::GroupByExpr::All(_) => return Err(self.unsupported("ALL with GROUPING SETS")),
             _ if factors.is_empty() => GroupBy::None,
-            _ if sets.len() == 1 => GroupBy::Keys(keys),
             _ => GroupBy::Sets { keys, sets },
         })
     }

@@ -77,8 +77,8 @@ impl Binder<'_> {
                 let table = self.catalog.files(files)?;
                 self.scan(table.clone(), &table.name)
             }
-            Query::Cached(id) => {
-                let table = self.catalog.cached(*id)?;
+            Query::Cached(rows) => {
+                let table = self.catalog.cached(rows)?;
                 self.scan(table, "")
             }
             Query::Values(rows) => self.within(Rc::default(), |binder| binder.values(rows))?,

@@ -40,8 +40,7 @@ impl Binder<'_> {
         }
         let keys = self.keys(&select.group_by, &block.columns)?;
         let aggregates = block.exprs_mut().any(|id| self.plan.exprs[*id].facts.has_block_aggregate);
-        let grouped =
-            aggregates || select.having.is_some() || matches!(select.group_by, GroupBy::Keys(_) | GroupBy::Sets { .. });
+        let grouped = aggregates || select.having.is_some() || matches!(select.group_by, GroupBy::Sets { .. });
         let grouped = grouped || !keys.is_empty();
         self.scope.keys = grouped.then(|| keys.clone());
         self.scope.shared.clear();
@@ -158,7 +157,7 @@ impl Binder<'_> {
                 let check = |key: &ExprId| self.forbid_unnest(*key, "GROUP BY", &self.plan.exprs[*key].place);
                 keys.iter().try_for_each(check).map(|()| keys)
             }
-            GroupBy::Keys(keys) | GroupBy::Sets { keys, .. } => {
+            GroupBy::Sets { keys, .. } => {
                 let bind = |key: &Expr| {
                     let id = self.item_or_expr(key, columns)?;
                     self.per_row(id, "GROUP BY", &key.place)?;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
 use segfuse_ir::{Error, Op, Result, Stage};
-use segfuse_planner::query::{Name, Query};
+use segfuse_planner::query::{Cached, Name, Query};
 use segfuse_planner::{Catalog, Files, Named, Options, Plan, Step, Table};
 
 /// Every name is a table of the same columns; the longer the name, the more rows.
@@ -40,7 +40,7 @@ impl Catalog for Tables {
         Err(Error::invalid("there are no files"))
     }
 
-    fn cached(&mut self, _: u64) -> Result<Table> {
+    fn cached(&mut self, _: &Cached) -> Result<Table> {
         Err(Error::invalid("nothing is cached"))
     }
 }

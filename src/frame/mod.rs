@@ -1,5 +1,8 @@
 //! Lazy queries, and the steps that build them.
 
+mod combine;
+mod group;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,11 +10,12 @@ use std::time::Instant;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use segfuse_ir::Place;
-use segfuse_planner::query::{self, Item, Query, Select};
+use segfuse_planner::query::{self, Cached, Item, Query, Select};
 use segfuse_sql::{Action, Body, Statement, check_depth, everything, with_stack};
 
-use crate::catalog::Contents;
-use crate::expr::{Operands, name};
+pub use self::combine::JoinKind;
+pub use self::group::GroupBy;
+use crate::expr::{Operands, into_columns, into_sort_keys, name};
 use crate::parameters;
 use crate::planned::Planned;
 use crate::prepared::Prepared;
@@ -26,8 +30,6 @@ use crate::{Error, ExplainFormat, Expr, IntoColumn, Outcome, Result, Session, So
 pub struct Frame {
     session: Session,
     query: Result<Arc<Query>>,
-    /// The rows of the query's [`Query::Cached`], which live as long as a frame reads them.
-    cached: Option<Arc<Contents>>,
     /// About as many as the query would have tokens in SQL, or its deepest path would.
     size: usize,
     steps: usize,
@@ -35,17 +37,9 @@ pub struct Frame {
     text: Option<(Arc<str>, Action)>,
 }
 
-/// A frame's groups, waiting for their aggregates. [`Frame::group_by`] makes one.
-#[derive(Clone, Debug)]
-#[must_use = "call `agg` to get a frame"]
-pub struct GroupBy {
-    frame: Frame,
-    keys: Vec<Expr>,
-}
-
 impl Frame {
     pub(crate) fn new(session: &Session, query: Result<Arc<Query>>, size: usize) -> Self {
-        Self { session: session.clone(), query, cached: None, size, steps: 0, text: None }
+        Self { session: session.clone(), query, size, steps: 0, text: None }
     }
 
     pub(crate) fn of_statement(session: &Session, statement: &Statement) -> Self {
@@ -69,7 +63,9 @@ impl Frame {
     }
 
     /// Just these columns. If any is an aggregate, the result is one row.
+    #[track_caller]
     pub fn select(&self, columns: impl IntoIterator<Item = impl IntoColumn>) -> Self {
+        let columns = into_columns(columns);
         self.step(|select, operands| {
             select.items = items(columns, operands)?;
             if select.items.is_empty() { Err(Error::invalid("`select` needs a column")) } else { Ok(()) }
@@ -82,21 +78,22 @@ impl Frame {
     }
 
     /// All columns but these.
+    #[track_caller]
     pub fn exclude(&self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let exclude = columns.into_iter().map(|column| (None, name(column.as_ref()))).collect();
+        let mut exclude = vec![];
+        for column in columns {
+            exclude.push((None, name(column.as_ref())));
+        }
         self.step(|select, _| {
             select.items = vec![Item::Star { table: None, exclude, place: Place::default() }];
             Ok(())
         })
     }
 
-    /// Groups the rows that are equal in all `keys`.
-    pub fn group_by(&self, keys: impl IntoIterator<Item = impl IntoColumn>) -> GroupBy {
-        GroupBy { frame: self.clone(), keys: keys.into_iter().map(IntoColumn::into_column).collect() }
-    }
-
     /// The rows in order of `keys`, of which the first counts most.
+    #[track_caller]
     pub fn order_by(&self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Self {
+        let keys = into_sort_keys(keys);
         self.step(|select, operands| operands.sort_keys(keys).map(|keys| select.order_by = keys))
     }
 
@@ -119,14 +116,16 @@ impl Frame {
     }
 
     /// The frame's value as an expression, like a subquery in SQL: the frame has one column, and one row or, for NULL,
-    /// none. Its tables are looked up in the session of the frame that uses the expression. A frame that reads a
-    /// [`cache`](Self::cache) is refused.
+    /// none. Its tables are looked up in the session of the frame that uses the expression.
+    #[track_caller]
     pub fn scalar(&self) -> Expr {
-        let query = match self.cached {
-            Some(_) => Err(Error::unsupported("`scalar` of a cached frame")),
-            None => self.query.clone(),
-        };
-        Expr::subquery(query, self.size.div_ceil(4))
+        Expr::subquery(self, None)
+    }
+
+    /// The query, to stand in an expression among `operands`.
+    pub(crate) fn nested(&self, operands: &mut Operands) -> Result<Arc<Query>> {
+        operands.depth = operands.depth.max(self.size.div_ceil(4));
+        self.query.clone()
     }
 
     /// The query with these values for its parameters: the first for [`param(1)`](crate::param) or SQL's `$1`, and so
@@ -138,10 +137,11 @@ impl Frame {
     /// assert_eq!(above.bind([6]).collect()?[0].num_rows(), 3);
     /// # Ok::<(), segfuse::Error>(())
     /// ```
+    #[track_caller]
     pub fn bind(&self, values: impl IntoIterator<Item = impl Into<Expr>>) -> Self {
         let mut operands = Operands::default();
         match operands.take_all(values.into_iter().map(Into::into).collect()) {
-            Ok(values) => self.with_values(&values, 4 * operands.depth, &Place::default()),
+            Ok(values) => self.with_values(&values, 4 * operands.depth, &Place::caller()),
             Err(error) => Self::new(&self.session, Err(error), 0),
         }
     }
@@ -201,8 +201,8 @@ impl Frame {
     /// Runs the query now, and gives a frame that reads its result. Under [`Backend::Gpu`](crate::Backend::Gpu) the
     /// result stays on the GPU. It is freed with the last frame that reads it.
     pub fn cache(&self) -> Result<Self> {
-        let cached = Some(self.prepare()?.keep()?.0);
-        Ok(Self { cached, ..Self::new(&self.session, Ok(Arc::new(Query::Cached(0))), 0) })
+        let rows = Cached(self.prepare()?.keep()?.0);
+        Ok(Self::new(&self.session, Ok(Arc::new(Query::Cached(rows))), 0))
     }
 
     pub(crate) fn analyze(&self) -> Result<Outcome> {
@@ -227,7 +227,7 @@ impl Frame {
         if let Some(planned) = known {
             return Ok(Prepared::new(settings, planned));
         }
-        let planned = Arc::new(Planned::new(&self.session, self.query.clone()?, self.size, self.cached.as_ref())?);
+        let planned = Arc::new(Planned::new(&self.session, self.query.clone()?, self.size)?);
         if let Some((text, action)) = &self.text {
             catalog.plans().remember(text, action, &planned, version);
         }
@@ -235,22 +235,8 @@ impl Frame {
     }
 }
 
-impl GroupBy {
-    /// A row for each group, in any order: its keys, then these aggregates.
-    pub fn agg(&self, aggregates: impl IntoIterator<Item = Expr>) -> Frame {
-        if self.keys.is_empty() {
-            return self.frame.select(aggregates);
-        }
-        self.frame.step(|select, operands| {
-            select.group_by = query::GroupBy::Keys(operands.take_all(self.keys.clone())?);
-            select.items = items(self.keys.iter().cloned().chain(aggregates), operands)?;
-            Ok(())
-        })
-    }
-}
-
-fn items(columns: impl IntoIterator<Item = impl IntoColumn>, operands: &mut Operands) -> Result<Vec<Item>> {
-    columns.into_iter().map(|column| operands.item(column.into_column())).collect()
+fn items(columns: impl IntoIterator<Item = Expr>, operands: &mut Operands) -> Result<Vec<Item>> {
+    columns.into_iter().map(|column| operands.item(column)).collect()
 }
 
 impl fmt::Debug for Frame {
