@@ -8,7 +8,7 @@ use segfuse_io::{Compression, DecimalMark, Format, ReadOptions, WriteOptions};
 use segfuse_planner::query::FileFormat;
 use segfuse_planner::{FileOption, Files, OptionValue};
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// What a value must be, as in "takes true or false".
 type Expected = &'static str;
@@ -130,7 +130,7 @@ fn apply<T>(
         else {
             let usable = known.iter().filter(|(_, formats, _)| format(options).is_none_or(|it| formats.contains(&it)));
             let listed: Vec<_> = usable.clone().map(|(names, ..)| names[0]).collect();
-            let error = Error::unsupported(format!("the option `{}`", name.text)).at(&name.place);
+            let error = Error::new(ErrorKind::Unsupported, format!("no option `{}`", name.text)).at(&name.place);
             let error = error.with_help(format!("the options are {}", listed.join(", ")));
             return Err(error.suggesting(&name.text, usable.flat_map(|(names, ..)| *names)));
         };

@@ -16,8 +16,8 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-const ROWS: &str = "FROM (VALUES (1, 'a,\"b\"\n', [0.5::DOUBLE, NULL], DATE '2024-01-31', [['x\"'], []]), (NULL, NULL, NULL, NULL, NULL), \
-    (3, '', [], DATE '1969-12-31', [NULL])) AS t(n, word, xs, day, nested)";
+const ROWS: &str = "FROM (VALUES (1, 'a,\"b\"\n', [0.5::DOUBLE, NULL], DATE '2024-01-31', ['x\"', '']), (NULL, NULL, NULL, NULL, NULL), \
+    (3, '', [], DATE '1969-12-31', [NULL])) AS t(n, word, xs, day, words)";
 
 fn every_format_reads_back() {
     for name in [

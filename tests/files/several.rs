@@ -17,18 +17,14 @@ pub fn trials() -> Vec<Trial> {
 
 fn patterns_folders_and_lists() {
     for extension in ["parquet", "arrow", "csv", "csv.gz", "jsonl.zst"] {
-        let names = ["a [1]/2", "a [1]/1", "a [1]/deep/3", "a [1]/.hidden", "a [1]/_temporary/9"];
-        let add = |folder: Folder, name: &&str| {
-            folder.with_rows(
-                &format!("{name}.{extension}"),
-                &format!("SELECT length('{name}') * 10 + {} AS n", name.bytes().last().unwrap() % 48 % 10),
-            )
-        };
-        let folder = names.iter().fold(Folder::new().with("a [1]/README.txt", "Notes").with("a [1]/_SUCCESS", ""), add);
-        assert_eq!(folder.rows("FROM '@/a [1]'"), "71; 72; 123");
-        assert_eq!(folder.rows(&format!("FROM '@/a*/*.{extension}'")), "71; 72");
-        assert_eq!(folder.rows(&format!("FROM '@/**/[13].{extension}'")), "71; 123");
-        assert_eq!(folder.rows(&format!("FROM '@/a [1]/2.{extension}'")), "72");
+        let mut folder = Folder::new().with("a [1]/README.txt", "Notes").with("a [1]/_SUCCESS", "");
+        for (name, n) in [("2", 2), ("1", 1), ("deep/3", 3), (".hidden", 8), ("_temporary/9", 9)] {
+            folder = folder.with_rows(&format!("a [1]/{name}.{extension}"), &format!("SELECT {n} AS n"));
+        }
+        assert_eq!(folder.rows("FROM '@/a [1]'"), "1; 2; 3");
+        assert_eq!(folder.rows(&format!("FROM '@/a*/*.{extension}'")), "1; 2");
+        assert_eq!(folder.rows(&format!("FROM '@/**/[13].{extension}'")), "1; 3");
+        assert_eq!(folder.rows(&format!("FROM '@/a [1]/2.{extension}'")), "2");
     }
     let folder = Folder::new().with("a.csv", "n\n1\n").with("b.csv", "n\n2\n");
     let rows = folder.rows("FROM read_csv(['@/b.csv', '@/a.csv'], filename = true)");

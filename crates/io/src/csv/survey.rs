@@ -10,7 +10,7 @@ use super::Layout;
 use super::top::{Record, Top};
 use crate::lines::{Flaw, Stretch, Text, excerpt};
 use crate::values::{Customs, DateFormats, Evidence};
-use crate::{Fallible, ReadOptions, complaint};
+use crate::{Fallible, ReadOptions, complaint, count};
 
 pub(super) struct Survey {
     pub layout: Layout,
@@ -90,7 +90,7 @@ impl Surveyor<'_> {
         let ReadOptions { columns, csv, .. } = self.options;
         let (found, given) = (first.cells().len(), columns.len().max(csv.names.len()).max(csv.types.len()));
         if (given > found && !csv.pad_short_rows) || (1..found).contains(&columns.len()) {
-            return Err(format!("{given} columns are given, but its first row has {found}").into());
+            return Err(format!("the options give {}, but its first row has {found}", count(given, "column")).into());
         }
         if let (1, None, Some(only)) = (found, csv.delimiter, first.cells().next())
             && let Some(&other) = only.bytes.iter().find(|byte| b",;\t|".contains(byte) && !only.quoted)

@@ -17,7 +17,7 @@ pub(super) fn unify(files: &[(&Path, Vec<Field>)], by_union: bool) -> Result<(Ve
     for (index, (path, own)) in files.iter().enumerate() {
         let disagree =
             |message: String, help: &str| file_error("read", path, complaint(message).with_help(help).into());
-        let help = "with union_by_name = true, as in read_parquet(paths, union_by_name = true), a file's missing columns are NULL";
+        let help = "the reader's option union_by_name = true makes a file's missing columns NULL";
         let (mut place, mut repeats) = (vec![None; fields.len()], HashMap::new());
         let mut extra = None;
         for (column, field) in own.iter().enumerate() {
