@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
 use arrow::datatypes::{DataType, Field, Fields, IntervalUnit, TimeUnit};
-use segfuse_ir::{Error, Result, Type};
+use segfuse_ir::{Error, ErrorKind, Result, Type};
 
 use crate::Encoding;
 
@@ -43,6 +43,8 @@ pub const TIMESTAMP: SqlType = SqlType::Temporal(DataType::Timestamp(TimeUnit::M
 /// The most digits of a decimal in 64 bits, and in 128.
 pub const NARROW_DIGITS: u8 = 18;
 pub const MAX_DIGITS: u8 = 38;
+const MAX_NESTING: usize = 32;
+const MAX_FIELDS: usize = 10_000;
 
 impl SqlType {
     pub fn of(data_type: &DataType) -> Self {
@@ -232,6 +234,26 @@ impl SqlType {
             ty if ty.is_unsigned() => UBIGINT,
             _ => BIGINT,
         }
+    }
+
+    /// Keeps a query from making a type that doubles at every step.
+    pub fn check_size(&self) -> Result<()> {
+        let Self::Opaque(data_type) = self.item() else { return Ok(()) };
+        let (mut level, mut count) = (vec![data_type], 0);
+        for _ in 0..MAX_NESTING {
+            let inner = level.into_iter().flat_map(|data_type| match data_type {
+                DataType::Struct(fields) => &fields[..],
+                DataType::List(item) => std::slice::from_ref(item),
+                _ => &[],
+            });
+            level = inner.map(|field| field.data_type()).take(MAX_FIELDS + 1 - count).collect();
+            count += level.len();
+            if level.is_empty() && count <= MAX_FIELDS {
+                return Ok(());
+            }
+        }
+        let message = format!("a type nests over {MAX_NESTING} deep, or has over {MAX_FIELDS} fields in all");
+        Err(Error::new(ErrorKind::Limit, message))
     }
 
     /// The type that both become when they meet.

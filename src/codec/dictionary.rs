@@ -108,6 +108,8 @@ pub(crate) struct Dictionary {
     levels: Vec<u32>,
     /// The level of the words that come now. A word that comes again keeps the lower of its levels.
     pub(super) level: u32,
+    /// Counts the words that were added or lowered.
+    pub(super) changes: usize,
     order: Option<Order>,
 }
 
@@ -152,12 +154,14 @@ impl Dictionary {
         }
         let code = self.added.find_or_push(word, hash, shared.len())?;
         match self.levels.get_mut(code as usize - shared.len()) {
-            Some(level) => *level = self.level.min(*level),
+            Some(level) if *level <= self.level => return Ok(code),
+            Some(level) => *level = self.level,
             None => {
                 self.levels.push(self.level);
                 self.order = None;
             }
         }
+        self.changes += 1;
         Ok(code)
     }
 

@@ -32,6 +32,8 @@ struct Derived {
     parts: Vec<ArrayRef>,
     /// For each code, which of those is its entry.
     positions: Vec<Option<u32>>,
+    /// How often the dictionary had changed when they were last looked over.
+    changes: Option<usize>,
     whole: Option<ArrayRef>,
 }
 
@@ -135,6 +137,9 @@ impl Codec {
         derived: &mut Derived,
         context: &Context,
     ) -> Result<Vec<ArrayRef>> {
+        if derived.changes.replace(self.dictionary.changes) == Some(self.dictionary.changes) {
+            return Ok(vec![]);
+        }
         let done: usize = derived.parts.iter().map(|part| part.len()).sum();
         let mut codes = vec![];
         derived.positions.resize(self.dictionary.len(), None);

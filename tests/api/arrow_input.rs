@@ -5,8 +5,10 @@ use std::sync::Arc;
 use segfuse::arrow::array::*;
 use segfuse::arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use segfuse::arrow::compute::{cast, concat_batches};
-use segfuse::arrow::datatypes::{DataType, Field, Int8Type, Int32Type, TimeUnit};
-use segfuse::{Backend, ErrorKind};
+use segfuse::arrow::datatypes::{
+    DataType, Field, Int8Type, Int32Type, IntervalDayTime, IntervalMonthDayNano, TimeUnit,
+};
+use segfuse::{Backend, ErrorKind, Session};
 
 use super::{Tests, answer, named, session_over, session_with};
 
@@ -20,6 +22,10 @@ pub const TESTS: Tests = named![
     many_batches_agree_on_their_words,
     any_type_survives_a_filter_and_a_sort,
     dictionaries_of_numbers_and_null_columns_are_numbers,
+    timestamps_follow_their_own_zone,
+    every_layout_of_decimals_and_intervals_computes,
+    fields_are_read_in_sliced_structs,
+    functions_of_text_follow_a_growing_dictionary,
     readers_register_even_with_no_batch,
     mismatched_batches_are_refused,
 ];
@@ -157,6 +163,67 @@ fn dictionaries_of_numbers_and_null_columns_are_numbers(backend: Backend) {
     let nulls = session_over(backend, [Arc::new(NullArray::new(2)) as ArrayRef]);
     assert_eq!(answer(&nulls, "FROM t"), "NULL; NULL");
     assert_eq!(answer(&nulls, "SELECT sum(x), count(x) FROM t"), "NULL 0");
+}
+
+fn timestamps_follow_their_own_zone(backend: Backend) {
+    // The evening before the clocks went forward, when it was the 14th in UTC already.
+    let evening = TimestampSecondArray::from(vec![1_615_690_800]).with_timezone("America/New_York");
+    for unit in [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond] {
+        let zoned = DataType::Timestamp(unit, Some("America/New_York".into()));
+        let session = session_over(backend, [cast(&evening, &zoned).unwrap()]);
+        let sql = "SELECT day(x), x::DATE, date_trunc('day', x), x + INTERVAL 1 DAY, x + INTERVAL 24 HOUR, \
+                   strftime(x, '%H%z'), x = '2021-03-13 22:00' FROM t";
+        assert_eq!(
+            answer(&session, sql),
+            "13 '2021-03-13' '2021-03-13T00:00:00-05:00' '2021-03-14T22:00:00-04:00' '2021-03-14T23:00:00-04:00' \
+             '22-05' true"
+        );
+    }
+}
+
+fn every_layout_of_decimals_and_intervals_computes(backend: Backend) {
+    let prices = Float64Array::from(vec![Some(9.0), Some(1.25), None, Some(-0.5)]);
+    for layout in [DataType::Decimal32(9, 2), DataType::Decimal64(18, 2), DataType::Decimal128(19, 2)] {
+        let session = session_over(backend, [cast(&prices, &layout).unwrap().slice(1, 3)]);
+        assert_eq!(answer(&session, "SELECT sum(x)::TEXT, min(x)::TEXT FROM t"), "'0.75' '-0.50'");
+    }
+    let intervals: [(ArrayRef, _); 4] = [
+        (Arc::new(IntervalYearMonthArray::from(vec![0, 13])), "'2021-02-28T00:00:00'"),
+        (Arc::new(IntervalDayTimeArray::from_value(IntervalDayTime::new(1, 2000), 2)), "'2020-02-01T00:00:02'"),
+        (
+            Arc::new(IntervalMonthDayNanoArray::from_value(IntervalMonthDayNano::new(1, -1, 0), 2)),
+            "'2020-02-28T00:00:00'",
+        ),
+        (Arc::new(DurationSecondArray::from(vec![0, -60])), "'2020-01-30T23:59:00'"),
+    ];
+    for (array, later) in intervals {
+        assert_eq!(answer(&session_over(backend, [array.slice(1, 1)]), "SELECT DATE '2020-01-31' + x FROM t"), later);
+    }
+}
+
+fn fields_are_read_in_sliced_structs(backend: Backend) {
+    let names = cast(&StringArray::from(vec!["cut", "mu", "hidden", "e"]), &dictionary_of(DataType::Utf8View)).unwrap();
+    let hits = lists(&[Some(&[Some(9)]), Some(&[Some(1), Some(2)]), Some(&[Some(8)]), Some(&[Some(3)])]);
+    let hits = cast(&hits, &DataType::new_large_list(DataType::Int32, false)).unwrap();
+    let (fields, columns, _) = StructArray::try_from(vec![("name", names), ("hits", hits)]).unwrap().into_parts();
+    let particles = StructArray::new(fields, columns, Some(vec![true, true, false, true].into()));
+    let flat = session_over(backend, [1..3, 3..4].map(|rows| Arc::new(particles.slice(rows.start, rows.len())) as _));
+    assert_eq!(answer(&flat, "SELECT x.name, list_sum(x.hits) FROM t"), "'mu' 3; NULL NULL; 'e' 3");
+
+    let item = Arc::new(Field::new_list_field(particles.data_type().clone(), true));
+    let events = ListArray::new(item, OffsetBuffer::from_lengths([1, 2, 1]), Arc::new(particles), None);
+    let nested = session_over(backend, [1, 2].map(|row| Arc::new(events.slice(row, 1)) as _));
+    assert_eq!(answer(&nested, "SELECT [p.name FOR p IN x], x[1].hits FROM t"), "['mu', NULL] [1, 2]; ['e'] [3]");
+}
+
+fn functions_of_text_follow_a_growing_dictionary(backend: Backend) {
+    // Each batch holds the word that the function made of the one before.
+    let batch = |index: usize| Arc::new(StringArray::from(vec!["x".repeat(index); 100])) as ArrayRef;
+    let session = Session::builder().backend(backend).memory_limit(256).build().unwrap();
+    let batches = (0..5).map(|index| RecordBatch::try_from_iter([("x", batch(index))]).unwrap());
+    session.register("t", batches.collect::<Vec<_>>()).unwrap();
+    let sql = "SELECT length(w), n FROM (SELECT x || 'x' AS w, count(*) AS n FROM t GROUP BY w) ORDER BY 1";
+    assert_eq!(answer(&session, sql), "1 100; 2 100; 3 100; 4 100; 5 100");
 }
 
 fn readers_register_even_with_no_batch(backend: Backend) {

@@ -43,6 +43,7 @@ fn values_of(array: &ArrayRef) -> Vec<Value> {
         DataType::Boolean => wrap(array.as_boolean(), Value::Bool),
         DataType::Float32 => wrap(array.as_primitive::<Float32Type>(), Value::Float),
         DataType::Float64 => wrap(array.as_primitive::<Float64Type>(), Value::Double),
+        DataType::Decimal128(..) => values_of(&cast(array, &DataType::Float64).unwrap()),
         DataType::List(_) => wrap(array.as_list::<i32>().iter(), |items| Value::List(values_of(&items))),
         integer if integer.is_integer() => {
             wrap(cast(array, &DataType::Decimal128(38, 0)).unwrap().as_primitive::<Decimal128Type>(), Value::Integer)

@@ -1,7 +1,7 @@
 //! The syntax of text, time and structs, which becomes calls.
 
 use arrow::datatypes::{DataType, IntervalUnit};
-use segfuse_ir::{Error, Result};
+use segfuse_ir::Result;
 use segfuse_planner::query::{Expr, ExprKind, Literal, Name};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, TrimWhereField};
 
@@ -82,13 +82,13 @@ impl Translator<'_> {
     pub(crate) fn named_values(&mut self, arguments: &[FunctionArg]) -> Result<Vec<Expr>> {
         let mut named = vec![];
         for argument in arguments {
-            named.extend(match argument {
+            match argument {
                 FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
                 | FunctionArg::Unnamed(FunctionArgExpr::Expr(value @ ast::Expr::Identifier(name))) => {
-                    [quoted(self.name(name)), self.expr(value)?]
+                    named.extend([quoted(self.name(name)), self.expr(value)?]);
                 }
-                _ => return Err(Error::invalid("a value of `struct_pack` is written `name := value`").at(&self.here())),
-            });
+                _ => named.extend(self.arguments(std::slice::from_ref(argument))?),
+            }
         }
         Ok(named)
     }

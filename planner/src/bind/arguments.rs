@@ -167,6 +167,13 @@ impl<'a, 'c> Arguments<'a, 'c> {
         self.temporal(index, "a date or timestamp", SqlType::is_moment)
     }
 
+    pub fn interval(&mut self, index: usize) -> Result<()> {
+        if !self.is_untyped(index) {
+            self.expect(index, "an interval", SqlType::is_interval)?;
+        }
+        self.cast(index, &SqlType::Interval)
+    }
+
     /// Casts a temporal argument to a type that has values between any two of its own.
     pub fn continuous_time(&mut self, index: usize) -> Result<SqlType> {
         match self.ty(index) {
@@ -307,8 +314,7 @@ impl<'a, 'c> Arguments<'a, 'c> {
         let ty = &self.binder.plan.exprs[self.values[index]].ty;
         let has_no_functions =
             matches!(ty.item(), SqlType::Opaque(it) if !matches!(it, DataType::Struct(_) | DataType::List(_)));
-        let is_series = ty.is_temporal() && ["range", "generate_series"].contains(&self.function.name());
-        let error = match has_no_functions || is_series {
+        let error = match has_no_functions {
             true => Error::unsupported(format_args!("`{}` of {ty}", self.name)),
             false => self.misuse(format!("`{}` needs {wanted}, not {ty}", self.name)),
         };

@@ -129,6 +129,7 @@ impl Arguments<'_, '_> {
     fn scalar(mut self, bind: Bind, expand: Expand) -> Result<ExprId> {
         self.check_count()?;
         let ty = bind(&mut self)?;
+        ty.check_size()?;
         Ok(self.delegated.unwrap_or_else(|| self.expanded(ty, self.expansion.unwrap_or(expand))))
     }
 
@@ -160,6 +161,7 @@ impl Arguments<'_, '_> {
             true => error.with_help(format!("`list_{}` aggregates the elements of each list", self.function.name())),
             false => error,
         })?;
+        ty.check_size()?;
         let aggregation = self.variant.unwrap_or(aggregation);
         let from_top = self.function.parameters.contains(&"q")
             && order.first().is_some_and(|(key, direction)| Some(*key) == own_key && direction.descending);

@@ -115,11 +115,10 @@ fn product(a: &mut Arguments) -> Result<SqlType> {
 
 fn checked(c: &Call, op: Binary, overflows: Binary, operation: &str) -> Lowered {
     c.strict(|[x, y]| {
-        let result = c.binary(op, x, y);
         if !c.type_of(x).is_float() {
-            c.overflow(c.or(c.binary(overflows, x, y), decimals::overflows(c, result)), operation);
+            c.overflow(c.or(c.binary(overflows, x, y), decimals::overflows(c, c.binary(op, x, y))), operation);
         }
-        result
+        c.binary(op, x, y)
     })
 }
 

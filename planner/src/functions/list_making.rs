@@ -8,8 +8,8 @@ use super::{Function, host};
 use crate::SideTable;
 use crate::bind::Arguments;
 use crate::expr::ExprId;
-use crate::lower::{Call, List, Lowered, Table};
-use crate::types::{BIGINT, SqlType};
+use crate::lower::{Call, DAY, List, Lowered, Table};
+use crate::types::{BIGINT, SqlType, TIMESTAMP};
 
 /// A longer list of constants is read from a table.
 const MAX_CHOSEN_IN_TURN: usize = 16;
@@ -26,16 +26,17 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["range"],
         parameters: &["start?", "stop", "step?"],
-        doc: "The integers from `start` (0) up to but not including `stop`; at most 2^32 of them.",
+        doc: "The integers from `start` (0) up to but not including `stop`; at most 2^32 of them. Also the \
+              timestamps between two dates or timestamps, in steps of an interval.",
         example: ("range(7, 1, -2)", "[7, 5, 3]"),
-        definition: Scalar { bind: integers, expand: |c| range(c, 0) },
+        definition: Scalar { bind: bind_range, expand: |c| range(c, 0) },
     },
     Function {
         names: &["generate_series"],
         parameters: &["start?", "stop", "step?"],
         doc: "As `range`, but including `stop`.",
         example: ("generate_series(1, 3)", "[1, 2, 3]"),
-        definition: Scalar { bind: integers, expand: |c| range(c, 1) },
+        definition: Scalar { bind: bind_range, expand: |c| range(c, 1) },
     },
     Function {
         names: &["list_concat", "list_cat"],
@@ -81,8 +82,15 @@ pub const FUNCTIONS: &[Function] = &[
     },
 ];
 
-fn integers(a: &mut Arguments) -> Result<SqlType> {
-    a.positions(0).map(|()| BIGINT.list())
+fn bind_range(a: &mut Arguments) -> Result<SqlType> {
+    if !(0..a.len()).any(|index| a.ty(index).is_temporal()) {
+        return a.positions(0).map(|()| BIGINT.list());
+    }
+    a.count_is(&[3])?;
+    let ends = [a.moment(0)?, a.moment(1)?];
+    let ty = ends.into_iter().find(|ty| ty.zone().is_some()).map_or(TIMESTAMP, |ty| ty.timestamp());
+    a.interval(2)?;
+    a.cast(0, &ty).and_then(|()| a.cast(1, &ty)).map(|()| ty.list())
 }
 
 fn lists(a: &mut Arguments) -> Result<SqlType> {
@@ -140,11 +148,44 @@ fn range(c: &Call, past: i128) -> Lowered {
         [start, stop, ref step @ ..] => (start.value, stop.value, step.first().map_or(c.int(1), |step| step.value)),
         _ => (c.int(0), arguments[0].value, c.int(1)),
     };
+    if c.result_type().item().is_moment() {
+        return timestamps(c, valid, [start, stop, step], past).into();
+    }
+    integers(c, valid, [start, stop, step], past).into()
+}
+
+fn integers(c: &Call, valid: Value, [start, stop, step]: [Value; 3], past: i128) -> List {
     let count = steps(c, [start, stop, step].map(|value| c.cast(Type::I128, value)), past);
     let fits = c.le(count, MAX_RANGE);
     c.fail(c.and(valid, c.not(fits)), "a range is longer than 2^32 elements");
     let len = c.choose(c.and(c.keep(), c.and(valid, fits)), c.cast(Type::I64, count), 0);
-    List::dense(valid, len, len, move |code, position| code.present(code.add(start, code.mul(position, step)))).into()
+    List::dense(valid, len, len, move |code, position| code.present(code.add(start, code.mul(position, step))))
+}
+
+/// A range of numbers on the step's own scale: instants; wall times if it has days; and if it has months, wall times
+/// on a calendar whose months are all 31 days long.
+fn timestamps(c: &Call, valid: Value, [start, stop, step]: [Value; 3], past: i128) -> List {
+    const MONTH: i128 = 31 * DAY;
+    let (ty, span) = (c.result_type().item(), c.span(step));
+    let (has_months, has_days) = (c.ne(span.months, 0), c.ne(span.days, 0));
+    let is_mixed = c.and(has_months, c.or(has_days, c.ne(span.micros, 0)));
+    c.fail(c.and(valid, is_mixed), "the step of a range cannot mix months with days or less");
+    let [start, stop] = [start, stop].map(|end| {
+        let wall_time = c.wall_time(end, ty);
+        let (days, micros) = c.floor_divide(wall_time, DAY);
+        let (month, day) = c.month_of(days);
+        let stretched = c.add(c.add(c.mul(month, MONTH), c.mul(day, DAY)), micros);
+        c.choose(has_months, stretched, c.choose(has_days, wall_time, end))
+    });
+    let step =
+        c.choose(has_months, c.mul(c.max(c.min(span.months, 1_i128 << 20), -1_i128 << 20), MONTH), c.elapsed(span));
+    c.map(integers(c, valid, [start, stop, step], past), move |c, point, _| {
+        let (month, rest) = c.floor_divide(point.value, MONTH);
+        let (day, micros) = c.floor_divide(rest, DAY);
+        let days = c.min(c.add(c.first_day_of(month), day), c.last_day_of(month));
+        let wall_time = c.choose(has_months, c.add(c.mul(days, DAY), micros), point.value);
+        c.present(c.choose(c.or(has_months, has_days), c.instant(wall_time, c.result_type().item()), point.value))
+    })
 }
 
 /// None for a step of zero.

@@ -179,7 +179,7 @@ fn whole(a: &mut Arguments) -> Result<SqlType> {
 fn to_whole(c: &Call, mode: Unary) -> Lowered {
     match c.result_type() {
         ty if ty.is_decimal() => decimals::rounded(c, mode),
-        ty if ty.is_integer() => c.argument(0),
+        ty if !ty.machine().is_float() => c.argument(0),
         _ => c.strict(|[x]| c.unary(mode, x)),
     }
 }

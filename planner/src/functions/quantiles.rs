@@ -1,6 +1,6 @@
 //! Exact quantiles, each by selecting a rank or two.
 
-use segfuse_ir::{Nullable, Op, Result, Scalar, Type, Unary, Value};
+use segfuse_ir::{Binary, Nullable, Op, Result, Scalar, Type, Unary, Value};
 
 use super::Definition::Aggregate;
 use super::Method::{Ranked, Whole};
@@ -157,37 +157,41 @@ fn continuous(c: &Call, ranking: Ranking, q: Value, from_top: bool) -> Value {
 /// Between the value of `rank` and the next, `fraction` of the way from the lower one, or from the higher. For
 /// intervals, a rank.
 fn interpolate(c: &Call, ranking: Ranking, ty: &SqlType, rank: Value, fraction: Value, from_top: bool) -> Value {
-    let [low, high] = [c.select(ranking, rank), c.select_next(ranking, rank)].map(|rank| match ty {
+    let point = |rank| match ty {
         SqlType::Interval => c.elapsed_of_rank(rank),
         SqlType::Decimal { .. } | SqlType::Temporal(_) => c.unrank(rank, ty),
         _ => c.double(rank),
-    });
+    };
+    let (low, high) = (point(c.select(ranking, rank)), point(c.select_next(ranking, rank)));
     let (from, to) = if from_top { (high, low) } else { (low, high) };
     if c.type_of(low).is_float() {
         let between = c.add(c.mul(from, c.sub(c.constant(Type::F64, 1), fraction)), c.mul(to, fraction));
         return c.cast(c.result_type().machine(), c.choose(c.or(c.eq(fraction, 0), c.eq(low, high)), low, between));
     }
-    // Only the step is inexact. Times are rounded, and decimals truncated.
-    let distance = if c.type_of(low) == Type::I128 {
-        c.add(c.mul(c.double(c.sub(c.div(to, 2), c.div(from, 2))), 2), c.double(c.sub(c.rem(to, 2), c.rem(from, 2))))
-    } else {
-        c.double(c.sub(c.cast(Type::I128, to), c.cast(Type::I128, from)))
-    };
-    let step = c.mul(distance, fraction);
-    // What is a whole number but for rounding must not be truncated to the one before.
-    let nearest = c.unary(Unary::RoundHalfEven, step);
-    let step = c.choose(c.lt(c.abs(c.sub(step, nearest)), 1e-6), nearest, step);
-    let stepped = |mode| c.add(from, c.cast(c.type_of(from), c.unary(mode, step)));
-    match ty {
-        SqlType::Decimal { .. } => {
-            c.choose(c.lt(stepped(Unary::Floor), 0), stepped(Unary::Ceil), stepped(Unary::Floor))
-        }
-        SqlType::Interval => {
-            let between = c.rank_of_span(c.span_of_micros(stepped(Unary::RoundHalfAway)));
-            c.choose(c.eq(fraction, 0), c.select(ranking, rank), between)
-        }
-        _ => stepped(Unary::RoundHalfAway),
+    let [from, to] = [from, to].map(|end| c.cast(Type::I128, end));
+    if ty.is_decimal() {
+        return c.cast(ty.machine(), decimal_between(c, from, to, fraction));
     }
+    let step = c.unary(Unary::RoundHalfAway, c.mul(c.double(c.sub(to, from)), fraction));
+    let between = c.cast(Type::I64, c.add(from, c.cast(Type::I128, step)));
+    match ty {
+        SqlType::Interval => {
+            c.choose(c.eq(fraction, 0), c.select(ranking, rank), c.rank_of_span(c.span_of_micros(between)))
+        }
+        _ => between,
+    }
+}
+
+/// Truncated, and exact for a fraction of up to twelve places.
+fn decimal_between(c: &Call, from: Value, to: Value, fraction: Value) -> Value {
+    const UNIT: i128 = 10_i128.pow(12);
+    let units = c.cast(Type::I128, c.unary(Unary::RoundHalfEven, c.mul(fraction, UNIT)));
+    // The distance is taken in two parts, so that neither product overflows.
+    let [high, low] =
+        [Binary::Div, Binary::Rem].map(|op| c.mul(c.sub(c.binary(op, to, UNIT), c.binary(op, from, UNIT)), units));
+    let (low, rest) = c.floor_divide(low, UNIT);
+    let floor = c.add(from, c.add(high, low));
+    c.add(floor, c.cast(Type::I128, c.and(c.lt(floor, 0), c.ne(rest, 0))))
 }
 
 /// What [`interpolate`] gave, as the call's result.

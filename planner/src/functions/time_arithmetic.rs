@@ -228,10 +228,7 @@ fn units_between(c: &Call, start: Value, end: Value) -> Value {
 }
 
 fn bucket(a: &mut Arguments) -> Result<ExprId> {
-    if a.is_untyped(0) {
-        a.cast(0, &SqlType::Interval)?;
-    }
-    a.temporal(0, "an interval", SqlType::is_interval)?;
+    a.interval(0)?;
     let ty = a.moment(1)?;
     let timestamp = ty.timestamp();
     a.cast(1, &timestamp)?;

@@ -32,13 +32,16 @@ impl Lowering {
             _ if ty.machine() == Type::I128 => self.halves(item.value).into(),
             _ => vec![self.rank(item.value, ty)],
         };
-        let keys = ranks.into_iter().map(|rank| {
+        let ordered = |rank| {
             let key = if self.type_of(rank) == Type::Bool { rank } else { self.unary(Unary::OrderKey, rank) };
-            self.choose(item.valid, if direction.descending { self.not(key) } else { key }, 0)
-        });
-        let keys: Vec<_> = keys.collect();
-        let null_key = || if direction.nulls_first { item.valid } else { self.not(item.valid) };
-        (item.valid != self.always).then(null_key).into_iter().chain(keys).collect()
+            if direction.descending { self.not(key) } else { key }
+        };
+        let keys: Vec<_> = ranks.into_iter().map(ordered).collect();
+        if item.valid == self.always {
+            return keys;
+        }
+        let null_key = if direction.nulls_first { item.valid } else { self.not(item.valid) };
+        [null_key].into_iter().chain(keys.into_iter().map(|key| self.choose(item.valid, key, 0))).collect()
     }
 
     /// Joins neighbouring keys while they fit in one, since each costs a sort or a reduction.
