@@ -1,5 +1,6 @@
 """The CPU peers. `cpu.py ENGINE TABLE.arrow` loads a table, then answers each line `QUERY REPEATS SQL` with a line of
-JSON (see src/peers/mod.rs): the best time of the engine's fastest mode, or null if it has no form of the query."""
+JSON (see src/peers/mod.rs): the best time of the engine's fastest mode, or null if it has no form of the query.
+Given a file of another format, DuckDB reads it in each run."""
 
 import json
 import os
@@ -7,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,25 @@ Engine = Callable[[str, str], Modes]
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # A mode that takes longer than this many times the best so far is not repeated.
 HOPELESS = 3
+
+
+def lookup_table(table: pa.Table) -> pa.Table:
+    """As in src/data.rs."""
+    count = pc.max(table["k"]).as_py() + 1
+    keys = (np.arange(count) * 1_000_003 % count).astype(np.int32)
+    return pa.table({"k": keys, "region": keys % 1000})
+
+
+def duckdb_on_file(path: str) -> Engine:
+    import duckdb
+
+    def run(sql: str) -> pa.Table:
+        db = duckdb.connect()
+        db.execute("SET enable_progress_bar = false")
+        db.sql(f"FROM '{path}'").create_view("t")
+        return db.sql(sql).to_arrow_table()
+
+    return lambda _query, sql: {"in a process that has started": partial(run, sql)}
 
 
 def duckdb_engine(table: pa.Table) -> Engine:
@@ -37,13 +57,18 @@ def duckdb_engine(table: pa.Table) -> Engine:
     db.execute(f"CREATE TABLE native({', '.join(table.column_names)}) AS SELECT {', '.join(columns)} FROM batches")
     other_spellings = {
         "pipeline": "SELECT sum(list_median(list_filter(xs, lambda x: x > 0.25))) FROM t",
-        "h2o-8": "SELECT id6, v3 FROM t QUALIFY row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) <= 2",
+        "h2o-8": "SELECT id6, unnest(max(v3, 2)) FROM t GROUP BY id6",
+        "top-3": "SELECT k, unnest(max(v, 3)) FROM t GROUP BY k",
+        "above-median": "SELECT count(*), sum(v) FROM t JOIN (SELECT k, median(v) m FROM t GROUP BY k) USING (k) "
+        "WHERE v > m",
     }
 
     def run(source: str, sql: str) -> pa.Table:
         return db.sql(f"WITH t AS NOT MATERIALIZED (FROM {source}) {sql}").to_arrow_table()
 
     def modes(query: str, sql: str) -> Modes:
+        if query == "join-median":
+            db.from_arrow(lookup_table(table)).create("d")
         spellings = {", respelt": other_spellings[query], "": sql} if query in other_spellings else {"": sql}
         return {
             source + label: partial(run, source, text)
@@ -58,6 +83,7 @@ def polars_engine(table: pa.Table) -> Engine:
     import polars as pl
 
     layouts = {"one chunk": pl.DataFrame(table), "batches": pl.DataFrame(pl.from_arrow(table, rechunk=False))}
+    lookup = cache(lambda: pl.LazyFrame(lookup_table(table)))
     xs, v, v1, v2, v3 = (pl.col(name) for name in ("xs", "v", "v1", "v2", "v3"))
     cut = xs.list.len() // 10
     queries: dict[str, Callable[[pl.LazyFrame], pl.LazyFrame]] = {
@@ -68,6 +94,9 @@ def polars_engine(table: pa.Table) -> Engine:
         "trimmed-mean": lambda t: t.select(xs.list.sort().list.slice(cut, xs.list.len() - 2 * cut).list.mean()),
         "mad": lambda t: t.select(xs.list.agg((pl.element() - pl.element().median()).abs().median())),
         "top-10": lambda t: t.select(xs.list.eval(pl.element().top_k(10)).list.sort(descending=True)),
+        "above-median": lambda t: t.filter(v > v.median().over("k")).select(pl.len(), v.cast(pl.Float64).sum()),
+        "top-3": lambda t: t.group_by("k").agg(v.top_k(3)).explode("v"),
+        "join-median": lambda t: t.join(lookup(), on="k").group_by("region").agg(v.median()),
         "h2o-1": lambda t: t.group_by("id1").agg(v1.sum()),
         "h2o-2": lambda t: t.group_by("id1", "id2").agg(v1.sum()),
         "h2o-3": lambda t: t.group_by("id3").agg(v1.sum(), v3.mean()),
@@ -168,8 +197,11 @@ def fastest(modes: Modes, repeats: int) -> dict[str, Any] | None:
 def main() -> None:
     _, name, path = sys.argv
     engines = {"duckdb": duckdb_engine, "polars": polars_engine, "datafusion": datafusion_engine, "numpy": numpy_engine}
-    with pa.OSFile(path) as file:
-        engine = engines[name](pa.ipc.open_file(file).read_all())
+    if path.endswith(".arrow"):
+        with pa.OSFile(path) as file:
+            engine = engines[name](pa.ipc.open_file(file).read_all())
+    else:
+        engine = duckdb_on_file(path)
     for request in sys.stdin:
         query, repeats, sql = request.strip().split(" ", 2)
         print(json.dumps(fastest(engine(query, sql), int(repeats))), flush=True)

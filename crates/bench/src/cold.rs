@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::Result;
 use crate::engine::{Engine, Placement, milliseconds};
+use crate::table::Table;
 use crate::workloads::Workload;
 
 /// One process's way to its first answer.
@@ -28,7 +29,7 @@ pub struct Cold {
 impl Start {
     /// The child's part.
     pub fn measure(workload: &Workload) -> Result<Self> {
-        let engine = Engine::load(&workload.data.batches(), Placement::GpuFromHost, false)?;
+        let engine = Engine::load(&Table::new(workload.data), Placement::GpuFromHost, None, false)?;
         let started = Instant::now();
         segfuse::gpu_name()?;
         let open_ms = milliseconds(started.elapsed());

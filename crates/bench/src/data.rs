@@ -33,6 +33,8 @@ pub enum Shape {
     Ranges,
     /// Values `v`, and random keys `k` below this number.
     Keys(usize),
+    /// The same, beside a lookup table of the keys.
+    Lookup(usize),
     /// The group-by table of the H2O benchmark, with K = 100.
     H2o,
 }
@@ -90,7 +92,7 @@ impl Dataset {
             Shape::Ragged => &|list| 1e5_f64.powf(unit(Stream::Length, list)) as usize,
             Shape::Short => &|list| below(33, Stream::Length, list),
             Shape::Ranges => &|_| self.size.div_ceil(100),
-            Shape::Keys(_) | Shape::H2o => return None,
+            Shape::Keys(_) | Shape::Lookup(_) | Shape::H2o => return None,
         };
         let (mut offsets, mut end) = (vec![0], 0);
         while end < self.size {
@@ -113,7 +115,7 @@ impl Dataset {
                 let cuts: Vec<_> = std::iter::successors(Some(0), after).collect();
                 cuts.par_windows(2).map(|cut| self.lists(cut[0], &offsets[cut[0]..=cut[1]])).collect()
             }
-            (Shape::Keys(keys), _) => flat.map(|rows| self.keyed(rows, keys)).collect(),
+            (Shape::Keys(keys) | Shape::Lookup(keys), _) => flat.map(|rows| self.keyed(rows, keys)).collect(),
             _ => {
                 let labels = |count: usize, digits: usize| -> ArrayRef {
                     Arc::new(StringArray::from_iter_values((1..=count).map(|id| format!("id{id:0digits$}"))))
@@ -122,6 +124,14 @@ impl Dataset {
                 flat.map(|rows| h2o(rows, &few, &many)).collect()
             }
         }
+    }
+
+    /// A row for each key `k`, in no order, with one of 1,000 `region`s. `peers/cpu.py` makes the same.
+    pub fn lookup(&self) -> Option<RecordBatch> {
+        let Shape::Lookup(count) = self.shape else { return None };
+        let keys = Int32Array::from_iter_values((0..count).map(|row| (row * 1_000_003 % count) as i32));
+        let regions: Int32Array = keys.unary(|key| key % 1000);
+        Some(batch(vec![("k", Arc::new(keys)), ("region", Arc::new(regions))]))
     }
 
     fn lists(&self, first: usize, offsets: &[i32]) -> RecordBatch {

@@ -4,10 +4,12 @@ mod cold;
 mod data;
 mod digest;
 mod engine;
+mod files;
 mod memory;
 mod peers;
 mod report;
 mod run;
+mod table;
 mod workloads;
 
 use std::num::NonZeroUsize;
@@ -26,7 +28,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 /// Times segfuse beside its peers. Exits with 1 if a row fails or an answer differs; a missed target is only reported.
 #[derive(Parser)]
 struct Arguments {
-    /// [default: cpu and h2o, and with a GPU also gpu and host]
+    /// [default: cpu, h2o and relational, and with a GPU also gpu and host]
     #[arg(long, value_delimiter = ',')]
     suite: Vec<Suite>,
     /// Only workloads whose name contains one of these
@@ -80,16 +82,20 @@ impl Arguments {
     fn workloads(&self) -> Vec<Workload> {
         let mut suites = self.suite.clone();
         if suites.is_empty() {
-            suites = vec![Suite::Gpu, Suite::Host, Suite::Cpu, Suite::H2o];
-            suites.retain(|suite| !suite.on_gpu() || segfuse::gpu_name().is_ok());
+            suites = vec![Suite::Gpu, Suite::Host, Suite::Cpu, Suite::H2o, Suite::Relational];
         }
-        let all: Vec<_> = suites.iter().flat_map(|suite| suite.workloads(self.scale)).collect();
+        let mut all: Vec<_> = suites.iter().flat_map(|suite| suite.workloads(self.scale)).collect();
+        // Where rows for the CPU were asked for too, those for a GPU that is absent are left out.
+        let on_gpu = |workload: &Workload| workload.placement.on_gpu();
+        if all.iter().any(on_gpu) && !all.iter().all(on_gpu) && segfuse::gpu_name().is_err() {
+            all.retain(|workload| !on_gpu(workload));
+        }
         let chosen =
             |workload: &Workload| self.only.is_empty() || self.only.iter().any(|text| workload.name.contains(text));
         let is_base = |base: &Workload| {
             let bounds =
                 all.iter().filter(|other| chosen(other) && other.suite == base.suite).flat_map(|other| &other.tuned);
-            bounds.into_iter().any(|bound| matches!(bound, Bound::TimesUniform(_, name) if *name == base.name))
+            bounds.into_iter().any(|bound| matches!(bound, Bound::Times(_, _, name) if *name == base.name))
         };
         all.iter().filter(|workload| chosen(workload) || is_base(workload)).cloned().collect()
     }
@@ -126,7 +132,7 @@ fn benchmark(arguments: &Arguments) -> Result<bool> {
     }
     // Before this process opens the GPU, which would wake it for the others.
     run::run_cold(&mut rows, arguments.scale);
-    let gpu = rows.iter().any(|row| row.workload.suite.on_gpu()).then(segfuse::gpu_name).transpose()?;
+    let gpu = rows.iter().any(|row| row.workload.placement.on_gpu()).then(segfuse::gpu_name).transpose()?;
     let (python_peers, versions): (Vec<_>, Vec<_>) = arguments.python_peers(&rows).into_iter().unzip();
 
     let wants_cub = arguments.allows(Peer::Cub) && rows.iter().any(|row| row.wants(Peer::Cub));
@@ -162,6 +168,9 @@ fn benchmark(arguments: &Arguments) -> Result<bool> {
 }
 
 fn main() -> ExitCode {
+    if std::env::var_os(files::PLAY_THE_COMMAND).is_some() {
+        return files::play_the_command();
+    }
     let sound = benchmark(&Arguments::parse()).inspect_err(|error| eprintln!("error: {error}"));
     if matches!(sound, Ok(true)) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

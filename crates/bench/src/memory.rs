@@ -15,7 +15,7 @@ pub fn with_host_peak<T>(work: impl FnOnce() -> T) -> (T, Option<u64>) {
     (outcome, resident_peak().zip(before).map(|(after, before)| after.saturating_sub(before)))
 }
 
-fn resident_peak() -> Option<u64> {
+pub fn resident_peak() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
     Some(kilobytes.parse::<u64>().ok()? << 10)

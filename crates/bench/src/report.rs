@@ -30,8 +30,18 @@ impl Row {
         self.segfuse.as_ref()?.extra_memory
     }
 
+    fn peak_bytes(&self) -> Option<u64> {
+        self.segfuse.as_ref()?.peak_bytes
+    }
+
     fn agrees_with(&self, peer: &Timing) -> Option<bool> {
-        Some(self.segfuse.as_ref()?.timing.digest.agrees(&peer.digest, self.workload.suite != Suite::H2o))
+        Some(
+            self.segfuse
+                .as_ref()?
+                .timing
+                .digest
+                .agrees(&peer.digest, !matches!(self.workload.suite, Suite::H2o | Suite::Relational)),
+        )
     }
 
     /// Every failure and disagreement.
@@ -73,9 +83,13 @@ impl Verdict {
             Bound::Compile(limit) => (limit, " ms compiling", row.cold.map(|cold| cold.first.compile_ms)),
             Bound::NoRecompile => (&0.0, " ms compiling again", row.cold.map(|cold| cold.second.compile_ms)),
             Bound::ExtraMemory(limit) => (limit, "× memory", row.extra_memory()),
-            Bound::TimesUniform(limit, name) => {
-                let uniform = rows.iter().find(|r| r.workload.suite == row.workload.suite && r.workload.name == *name);
-                (limit, "× uniform", row.times(uniform.and_then(Row::ms)))
+            Bound::Peak(limit, overhead) => {
+                let multiple = |(peak, limit): (u64, u64)| peak.saturating_sub(*overhead) as f64 / limit as f64;
+                (limit, "× the limit", row.peak_bytes().zip(row.workload.limit).map(multiple))
+            }
+            Bound::Times(limit, unit, name) => {
+                let base = rows.iter().find(|r| r.workload.suite == row.workload.suite && r.workload.name == *name);
+                (limit, *unit, row.times(base.and_then(Row::ms)))
             }
         };
         let within = |reached: f64| match bound {
@@ -114,6 +128,7 @@ pub fn json(rows: &[Row]) -> Value {
             "ms": row.ms(),
             "compile_ms": row.segfuse.as_ref().map(|measured| measured.compile_ms),
             "extra_memory": row.extra_memory(),
+            "peak_bytes": row.peak_bytes(),
             "cold": row.cold.map(|cold| json!({ "first": cold.first.json(), "second": cold.second.json() })),
             "fastest_peer": row.fastest_rival().map(|(peer, _)| name_of(*peer)),
             "speed_up": row.speed_up(),
@@ -124,7 +139,7 @@ pub fn json(rows: &[Row]) -> Value {
             "floor": row.workload.floor.as_ref().map(verdict),
             "tuned": row.workload.tuned.iter().map(verdict).collect::<Value>(),
             "problems": row.problems(),
-            "profile": row.segfuse.as_ref().map(|measured| segfuse_cli::profile_json(&measured.profile)),
+            "profile": row.segfuse.as_ref().and_then(|measured| measured.profile.as_ref()).map(segfuse_cli::profile_json),
         })
     };
     rows.iter().map(row_json).collect()
@@ -167,6 +182,7 @@ fn cells(row: &Row, rows: &[Row]) -> Vec<(&'static str, String)> {
         ("speed-up", number(row.speed_up())),
         ("reads", number(row.times(row.read_ms))),
         ("extra memory", number(row.extra_memory())),
+        ("peak, MB", number(row.workload.limit.and(row.peak_bytes()).map(|bytes| bytes as f64 / 1e6))),
         ("opening, ms", number(row.cold.map(|cold| cold.first.open_ms))),
         ("first query, ms", number(row.cold.map(|cold| cold.first.query_ms))),
         ("in a second process, ms", number(row.cold.map(|cold| cold.second.query_ms))),

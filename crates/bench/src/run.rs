@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use segfuse::arrow::array::RecordBatch;
-use segfuse::output::OutputFile;
-
 use crate::cold::Cold;
 use crate::engine::{Engine, Measured, Placement, Repeats, Timing};
 use crate::peers::Peer;
 use crate::peers::cub::Cub;
 use crate::peers::python::PythonPeer;
+use crate::table::Table;
 use crate::workloads::{Suite, Workload};
 use crate::{Arguments, Result, name_of};
 
@@ -37,22 +35,13 @@ impl Row {
     }
 
     pub fn is_resident(&self) -> bool {
-        self.placement() == Placement::GpuResident
-    }
-
-    fn placement(&self) -> Placement {
-        match self.workload.suite {
-            Suite::Host | Suite::Cold => Placement::GpuFromHost,
-            Suite::Crossover => Placement::AutoFromHost,
-            suite if suite.on_gpu() => Placement::GpuResident,
-            _ => Placement::Cpu,
-        }
+        self.workload.placement == Placement::GpuResident
     }
 
     fn repeats(&self, arguments: &Arguments) -> Repeats {
-        match self.workload.suite {
-            Suite::Cpu | Suite::H2o => Repeats::BestOf(CPU_REPEATS),
-            _ => Repeats::MedianOf(arguments.repeats.get()),
+        match self.workload.placement.on_gpu() {
+            true => Repeats::MedianOf(arguments.repeats.get()),
+            false => Repeats::BestOf(CPU_REPEATS),
         }
     }
 
@@ -67,11 +56,11 @@ impl Row {
     }
 }
 
-/// The rows in groups that share a table.
-fn by_table<'a>(rows: impl IntoIterator<Item = &'a mut Row>) -> Vec<Vec<&'a mut Row>> {
+/// The rows in groups that share a `key`.
+fn grouped<'a, K: PartialEq>(rows: impl IntoIterator<Item = &'a mut Row>, key: fn(&Row) -> K) -> Vec<Vec<&'a mut Row>> {
     let mut groups: Vec<Vec<&mut Row>> = vec![];
     for row in rows {
-        match groups.iter_mut().find(|group| group[0].workload.data == row.workload.data) {
+        match groups.iter_mut().find(|group| key(group[0]) == key(row)) {
             Some(group) => group.push(row),
             None => groups.push(vec![row]),
         }
@@ -91,35 +80,45 @@ pub fn run_cold(rows: &mut [Row], scale: f64) {
 }
 
 pub fn run_on_host_tables(rows: Vec<&mut Row>, python_peers: &[Peer], arguments: &Arguments) {
-    for mut rows in by_table(rows) {
-        let batches = rows[0].workload.data.batches();
+    for mut rows in grouped(rows, |row| row.workload.data) {
+        let table = Table::new(rows[0].workload.data);
         // These come first, so that `auto` finds its kernels compiled.
         for (peer, placement) in [(Peer::SegfuseCpu, Placement::Cpu), (Peer::SegfuseGpu, Placement::GpuFromHost)] {
             for row in rows.iter_mut().filter(|row| row.wants(peer) && arguments.allows(peer)) {
                 let is_witness = row.workload.suite.witness() == Some(peer);
                 let repeats = if is_witness { Repeats::BestOf(1) } else { row.repeats(arguments) };
-                let engine = Engine::load(&batches, placement, false);
+                let engine = Engine::load(&table, placement, None, false);
                 let measured = engine.and_then(|engine| engine.measure(row.workload.query, repeats));
                 row.record(peer, measured.map(|measured| Some(measured.timing)));
             }
         }
-        for placement in [Placement::GpuResident, Placement::GpuFromHost, Placement::AutoFromHost, Placement::Cpu] {
-            run_segfuse(&mut rows, &batches, placement, arguments);
+        for rows in grouped(rows.iter_mut().map(|row| &mut **row), |row| (row.workload.placement, row.workload.limit)) {
+            run_segfuse(rows, &table, arguments);
         }
-        run_python(&mut rows, &batches, python_peers, &arguments.python);
+        for mut rows in grouped(rows, |row| row.workload.placement.extension()) {
+            python_peers.iter().for_each(|peer| run_python(&mut rows, &table, *peer, &arguments.python));
+        }
     }
 }
 
-fn run_segfuse(rows: &mut [&mut Row], batches: &[RecordBatch], placement: Placement, arguments: &Arguments) {
+/// The rows have one placement and limit.
+fn run_segfuse(rows: Vec<&mut Row>, table: &Table, arguments: &Arguments) {
     let mut engine = None;
-    for row in rows.iter_mut().filter(|row| row.placement() == placement) {
-        let engine = shared(&mut engine, || Engine::load(batches, placement, arguments.profile));
-        let measured = engine.and_then(|engine| engine.measure(row.workload.query, row.repeats(arguments)));
+    for row in rows {
+        let (Workload { query, limit, .. }, repeats) = (row.workload.clone(), row.repeats(arguments));
+        let measured = match row.workload.placement {
+            Placement::Command(extension) => {
+                table.file(extension).and_then(|it| it.measure_command(query, limit, repeats))
+            }
+            placement => shared(&mut engine, || Engine::load(table, placement, limit, arguments.profile))
+                .and_then(|engine| engine.measure(query, repeats)),
+        };
         row.segfuse = row.note("segfuse", measured);
 
         let outcome = row.segfuse.as_ref().map_or_else(|| row.failures.concat(), |m| format!("{:.3} ms", m.timing.ms));
         eprintln!("{} {}: {outcome}", name_of(row.workload.suite), row.workload.name);
-        for stage in row.segfuse.iter().filter(|_| arguments.profile).flat_map(|measured| measured.profile.stages()) {
+        let profile = row.segfuse.iter().filter(|_| arguments.profile).flat_map(|measured| &measured.profile);
+        for stage in profile.flat_map(|profile| profile.stages()) {
             let (kind, backend, ms) = (stage.kind(), stage.backend(), stage.time().as_secs_f64() * 1e3);
             let (launches, waits, strategies) =
                 (stage.kernel_launches(), stage.host_syncs(), stage.strategies().join(", "));
@@ -128,27 +127,28 @@ fn run_segfuse(rows: &mut [&mut Row], batches: &[RecordBatch], placement: Placem
     }
 }
 
-fn run_python(rows: &mut [&mut Row], batches: &[RecordBatch], peers: &[Peer], python: &Path) {
-    let write_table = || {
-        let folder = tempfile::tempdir()?;
-        let path = folder.path().join("table.arrow");
-        OutputFile::create(&path)?.write(&batches[0].schema(), batches)?;
-        Ok((folder, path))
-    };
-    let mut table = None;
-    for peer in peers {
-        let mut server = None;
-        for row in rows.iter_mut().filter(|row| row.wants(*peer)) {
-            let server = shared(&mut server, || PythonPeer::start(python, *peer, &shared(&mut table, write_table)?.1));
-            let timing = server.and_then(|server| server.measure(row.workload.query, CPU_REPEATS));
-            row.record(*peer, timing);
+/// The rows read one kind of file, or none. Those with one query share the peer's time.
+fn run_python(rows: &mut [&mut Row], table: &Table, peer: Peer, python: &Path) {
+    let mut server = None;
+    let wanting = rows.iter_mut().map(|row| &mut **row).filter(|row| row.wants(peer));
+    for rows in grouped(wanting, |row| row.workload.query.name) {
+        let Workload { query, placement, .. } = rows[0].workload;
+        let start = || PythonPeer::start(python, peer, table.file(placement.extension().unwrap_or("arrow"))?.path());
+        let timing = shared(&mut server, start).and_then(|server| server.measure(query, CPU_REPEATS));
+        if let Ok(Some(timing)) = &timing {
+            eprintln!("    {} {}: {:.3} ms", name_of(peer), query.name, timing.ms);
+        }
+        for row in rows {
+            row.record(peer, timing.as_ref().cloned().map_err(|error| error.to_string().into()));
         }
     }
 }
 
 pub fn run_cub(rows: &mut [Row], program: &Path, repeats: usize) {
     let mut cub = None;
-    for row in by_table(rows).into_iter().flatten().filter(|row| row.workload.suite.on_gpu()) {
+    for row in
+        grouped(rows, |row| row.workload.data).into_iter().flatten().filter(|row| row.workload.placement.on_gpu())
+    {
         let data = row.workload.data;
         let mut measure = |data, query| {
             let timing = shared(&mut cub, || Cub::start(program)).and_then(|cub| cub.measure(data, query, repeats));

@@ -2,8 +2,9 @@
 
 use clap::ValueEnum;
 
-use self::Bound::{Compile, Copies, ExtraMemory, Milliseconds, NearBest, NoRecompile, Reads, SpeedUp, TimesUniform};
+use self::Bound::{Compile, Copies, ExtraMemory, Milliseconds, NearBest, NoRecompile, Peak, Reads, SpeedUp, Times};
 use crate::data::{Dataset, Shape, Values};
+use crate::engine::Placement;
 use crate::peers::Peer;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -16,6 +17,14 @@ pub enum Suite {
     Cpu,
     /// The ten group-by queries of the H2O benchmark, on the CPU
     H2o,
+    /// Windows and a join, on the CPU and on the GPU with the data resident
+    Relational,
+    /// The whole command on a Parquet file and on a CSV file, on the CPU; and a query on the GPU from Parquet
+    Files,
+    /// A tenth of the size against the whole, on the CPU and on the GPU
+    Growth,
+    /// From a Parquet file ten times the memory limit, on the CPU and on the GPU
+    Limits,
     /// On the GPU: other distributions, NULLs, skewed keys and 64-bit values, each against the uniform case
     Cliffs,
     /// On the GPU: list lengths from 1 to 16M
@@ -45,8 +54,8 @@ pub enum Bound {
     Reads(f64),
     /// At most this many times a copy of the input from pinned memory.
     Copies(f64),
-    /// At most this many times the named workload.
-    TimesUniform(f64, String),
+    /// At most this many times another workload: what to call the multiple, and that workload's name.
+    Times(f64, &'static str, String),
     Milliseconds(f64),
     /// At most this many times the fastest rival, or this many milliseconds more.
     NearBest(f64, f64),
@@ -56,6 +65,8 @@ pub enum Bound {
     NoRecompile,
     /// At most this many times the input, beyond the input and the result.
     ExtraMemory(f64),
+    /// At most this many times the memory limit, beyond so many bytes.
+    Peak(f64, u64),
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +75,9 @@ pub struct Workload {
     pub name: String,
     pub query: Query,
     pub data: Dataset,
+    pub placement: Placement,
+    /// On the memory of the backend that runs it.
+    pub limit: Option<u64>,
     /// The least that a release must reach.
     pub floor: Option<Bound>,
     pub tuned: Vec<Bound>,
@@ -91,6 +105,16 @@ const ROBUST: [Query; 3] = [
     small("mad", "SELECT list_mad(xs) FROM t"),
     large("top-10", "SELECT list_reverse_sort(xs)[:10] FROM t"),
 ];
+const RELATIONAL: [Query; 3] = [
+    small(
+        "above-median",
+        "SELECT count(*), sum(v) FROM (SELECT v, median(v) OVER (PARTITION BY k) AS m FROM t) WHERE v > m",
+    ),
+    small("top-3", "SELECT k, v FROM t QUALIFY row_number() OVER (PARTITION BY k ORDER BY v DESC) <= 3"),
+    small("join-median", "SELECT region, median(v) FROM t JOIN d USING (k) GROUP BY region"),
+];
+const LOAD: Query =
+    small("load", "CREATE TABLE loaded AS SELECT * FROM t; SELECT count(id3), sum(v1), sum(v3) FROM loaded");
 const H2O: [Query; 10] = [
     small("h2o-1", "SELECT id1, sum(v1) AS v1 FROM t GROUP BY id1"),
     small("h2o-2", "SELECT id1, id2, sum(v1) AS v1 FROM t GROUP BY id1, id2"),
@@ -99,18 +123,26 @@ const H2O: [Query; 10] = [
     small("h2o-5", "SELECT id6, sum(v1) AS v1, sum(v2) AS v2, sum(v3) AS v3 FROM t GROUP BY id6"),
     small("h2o-6", "SELECT id4, id5, median(v3) AS median_v3, stddev(v3) AS sd_v3 FROM t GROUP BY id4, id5"),
     small("h2o-7", "SELECT id3, max(v1) - min(v2) AS range_v1_v2 FROM t GROUP BY id3"),
-    // The published form numbers the rows of a window; DuckDB is timed on both.
-    small("h2o-8", "SELECT id6, unnest(top) AS largest2_v3 FROM (SELECT id6, max(v3, 2) AS top FROM t GROUP BY id6)"),
+    small("h2o-8", "SELECT id6, v3 FROM t QUALIFY row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) <= 2"),
     small("h2o-9", "SELECT id2, id4, pow(corr(v1, v2), 2) AS r2 FROM t GROUP BY id2, id4"),
     small("h2o-10", "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n FROM t GROUP BY ALL"),
 ];
+
+/// What a process, or a query on the GPU, may hold beyond its limit.
+const FIXED_OVERHEAD: u64 = 32 << 20;
 
 /// A dataset and its name.
 type Table = (String, Dataset);
 
 impl Suite {
-    pub fn on_gpu(self) -> bool {
-        !matches!(self, Self::Cpu | Self::H2o)
+    /// That of its rows, unless they have their own.
+    fn placement(self) -> Placement {
+        match self {
+            Self::Gpu | Self::Cliffs | Self::Lengths | Self::Keys => Placement::GpuResident,
+            Self::Host | Self::Cold => Placement::GpuFromHost,
+            Self::Crossover => Placement::AutoFromHost,
+            Self::Cpu | Self::H2o | Self::Relational | Self::Files | Self::Growth | Self::Limits => Placement::Cpu,
+        }
     }
 
     /// The peers to beat.
@@ -118,9 +150,10 @@ impl Suite {
         match self {
             Self::Gpu | Self::Keys => &[Peer::Cub],
             Self::Host | Self::Cpu => &[Peer::Polars, Peer::Duckdb, Peer::Numpy, Peer::Datafusion],
-            Self::H2o => &[Peer::Polars, Peer::Duckdb],
+            Self::H2o | Self::Relational => &[Peer::Polars, Peer::Duckdb],
+            Self::Files => &[Peer::Duckdb],
             Self::Crossover => &[Peer::SegfuseCpu, Peer::SegfuseGpu],
-            Self::Cliffs | Self::Lengths | Self::Cold => &[],
+            Self::Cliffs | Self::Lengths | Self::Cold | Self::Growth | Self::Limits => &[],
         }
     }
 
@@ -128,7 +161,7 @@ impl Suite {
     pub fn witness(self) -> Option<Peer> {
         match self {
             Self::Host => Some(Peer::Cub),
-            Self::Cliffs | Self::Lengths | Self::Cold => Some(Peer::SegfuseCpu),
+            Self::Cliffs | Self::Lengths | Self::Cold | Self::Growth | Self::Limits => Some(Peer::SegfuseCpu),
             _ => None,
         }
     }
@@ -155,11 +188,14 @@ impl Suite {
             name: format!("{} {name}", query.name).trim_end().to_owned(),
             query,
             data: *data,
+            placement: self.placement(),
+            limit: None,
             floor,
             tuned: tuned.iter().cloned().chain(self.memory_bound(query)).collect(),
         };
         let faster = |query, table, floor, tuned| row(query, table, Some(SpeedUp(floor)), &[SpeedUp(tuned)]);
         let tuned = |query, table: &Table, bound| row(query, table, None, &[bound]);
+        let h2o = table("", Shape::H2o, rows.min(10_000_000));
         let robust = ROBUST.map(|query| row(query, &even, None, &[]));
         match self {
             Self::Gpu => [
@@ -206,9 +242,35 @@ impl Suite {
             .chain(robust)
             .collect(),
             Self::H2o => {
-                let table = table("", Shape::H2o, rows.min(10_000_000));
-                H2O.map(|query| tuned(query, &table, SpeedUp(if query.name == "h2o-6" { 2.0 } else { 1.0 / 1.5 })))
-                    .into()
+                H2O.map(|query| tuned(query, &h2o, SpeedUp(if query.name == "h2o-6" { 2.0 } else { 1.0 / 1.5 }))).into()
+            }
+            Self::Relational => {
+                let table = table("", Shape::Lookup(scaled(100_000)), rows);
+                let on = |(placement, name, goal)| {
+                    RELATIONAL.map(|query| tuned(query, &table, SpeedUp(goal)).placed(placement, name))
+                };
+                [(Placement::Cpu, "CPU", 1.0), (Placement::GpuResident, "GPU", 20.0)].into_iter().flat_map(on).collect()
+            }
+            Self::Files => vec![
+                tuned(GROUP, &some, SpeedUp(1.0)).placed(Placement::Command("parquet"), "Parquet"),
+                row(GROUP, &some, None, &[]).placed(Placement::GpuFromParquet, "Parquet to GPU"),
+                tuned(LOAD, &h2o, SpeedUp(1.0 / 1.5)).placed(Placement::Command("csv"), "CSV"),
+            ],
+            Self::Limits => {
+                let on = |(placement, name)| {
+                    [(PIPELINE, &even), (GROUP, &some)]
+                        .map(|(query, table)| row(query, table, None, &[]).placed(placement, name))
+                };
+                let places = [(Placement::Command("parquet"), "CPU"), (Placement::GpuFromParquet, "GPU")];
+                places.into_iter().flat_map(on).flat_map(with_a_limit).collect()
+            }
+            Self::Growth => {
+                let rows = [(PIPELINE, &even), (PIPELINE, &ragged), (PIPELINE, &short), (GROUP, &few), (GROUP, &some)];
+                let rows = rows.into_iter().chain([(GROUP, &many)]).map(|(query, table)| row(query, table, None, &[]));
+                let on_both = |row: Workload| {
+                    [row.clone().placed(Placement::Cpu, "CPU"), row.placed(Placement::GpuResident, "GPU")]
+                };
+                rows.flat_map(on_both).flat_map(with_a_tenth).collect()
             }
             Self::Cliffs => {
                 let lists = [&even, &ragged, &short, &long].map(|table| row(PIPELINE, table, None, &[]));
@@ -249,6 +311,36 @@ impl Suite {
     }
 }
 
+impl Workload {
+    fn placed(self, placement: Placement, name: &str) -> Self {
+        Self { placement, name: format!("{}, {name}", self.name), ..self }
+    }
+}
+
+/// `unlimited`, and then the same with a tenth of its input's size as the limit.
+fn with_a_limit(unlimited: Workload) -> [Workload; 2] {
+    let value_bytes = if matches!(unlimited.data.shape, Shape::Keys(_)) { 8 } else { 4 };
+    let limited = Workload {
+        name: format!("{}, limited", unlimited.name),
+        limit: Some(unlimited.data.size as u64 * value_bytes / 10),
+        tuned: vec![Times(3.0, "× unlimited", unlimited.name.clone()), Peak(1.3, FIXED_OVERHEAD)],
+        ..unlimited.clone()
+    };
+    [unlimited, limited]
+}
+
+/// A tenth of `whole`, with groups as large, and then `whole`.
+fn with_a_tenth(whole: Workload) -> [Workload; 2] {
+    let shape = match whole.data.shape {
+        Shape::Keys(keys) if keys > 100 => Shape::Keys(keys / 10),
+        shape => shape,
+    };
+    let data = Dataset { shape, size: whole.data.size.div_ceil(10), ..whole.data };
+    let tenth = Workload { name: format!("{}, a tenth", whole.name), data, ..whole.clone() };
+    let tuned = vec![Times(13.0, "× a tenth", tenth.name.clone())];
+    [tenth, Workload { tuned, ..whole }]
+}
+
 /// `uniform`, then the same on each other kind of data.
 fn with_variants(uniform: Workload) -> Vec<Workload> {
     let variants = [
@@ -265,7 +357,7 @@ fn with_variants(uniform: Workload) -> Vec<Workload> {
     let variants = variants.into_iter().filter(applies).map(|(name, values)| Workload {
         name: format!("{}, {name}", uniform.name),
         data: Dataset { values, ..uniform.data },
-        tuned: vec![TimesUniform(2.5, uniform.name.clone())],
+        tuned: vec![Times(2.5, "× uniform", uniform.name.clone())],
         ..uniform.clone()
     });
     std::iter::once(uniform.clone()).chain(variants).collect()

@@ -24,7 +24,7 @@ pub fn version(python: &Path, peer: Peer) -> Option<String> {
 pub struct PythonPeer(Server);
 
 impl PythonPeer {
-    /// Starts `peer` on the Arrow file `table`.
+    /// Starts `peer` on the file `table`, which it loads beforehand if that is Arrow.
     pub fn start(python: &Path, peer: Peer, table: &Path) -> Result<Self> {
         Server::start(Command::new(python).args(["-c", SCRIPT, &name_of(peer)]).arg(table)).map(Self)
     }
