@@ -6,7 +6,7 @@ use libtest_mimic::Trial;
 use rayon::prelude::*;
 use segfuse::ExplainFormat;
 use segfuse_cuda::Compiler;
-use segfuse_kernels::Utility;
+use segfuse_kernels::{Module, Utility};
 
 use crate::plans::{SAMPLES, assert_snapshot, explain};
 use crate::support::{is_switched_on, trial, trials};
@@ -62,10 +62,12 @@ fn kernels(sql: &str) -> Vec<(String, String)> {
 fn compile(kernels: Vec<(String, String)>) {
     let compiler = NVRTC.as_ref().unwrap_or_else(|error| panic!("{error}"));
     assert!(!kernels.is_empty());
-    kernels.par_iter().for_each(|(name, source)| {
+    kernels.into_par_iter().for_each(|(name, source)| {
+        let module = Module { source, is_memory_bound: name == "grid", ..Module::default() };
         for capability in CAPABILITIES {
-            let cubin =
-                compiler.compile(source, capability).unwrap_or_else(|error| panic!("{name}, sm_{capability}: {error}"));
+            let cubin = compiler
+                .compile(&module, capability)
+                .unwrap_or_else(|error| panic!("{name}, sm_{capability}: {error}"));
             assert!(cubin.starts_with(b"\x7fELF"), "{name}, sm_{capability}: not a cubin");
         }
     });

@@ -9,7 +9,10 @@ constexpr int RADIX = 256;
 // One block's part of the device memory through which a team's blocks talk.
 struct GridWorkspace {
   AccumulatorSlot published[2];
-  u64 digit_counts[RADIX];
+  // In a team's first workspace: how many of a sort's keys have each value of each byte.
+  u64 digit_counts[8][RADIX];
+  // A DigitChain's links. No tile looks further back than its own block's last, so three turns never overlap.
+  u64 chain[3][RADIX];
   // Used in turn: one is being filled, one may still be read, and one is being cleared.
   u64 histograms[3][GRID_SELECT_BINS];
 };
@@ -114,13 +117,13 @@ class Grid {
   INLINE void merge_histogram(const u32* own, GridHistogram& histogram) {
     if (blocks == 1) return histogram.read(crew, own);
     const auto clear = [&](int turn) {
-      for (int bin = block * BLOCK + crew.rank(); bin < GRID_SELECT_BINS; bin += blocks * BLOCK)
+      NO_UNROLL for (int bin = block * BLOCK + crew.rank(); bin < GRID_SELECT_BINS; bin += blocks * BLOCK)
         workspaces->histograms[turn % 3][bin] = 0;
     };
     if (histograms == 0) clear(0), sync();
     u64* merged = workspaces->histograms[histograms % 3];
     clear(++histograms);
-    for (int bin = crew.rank(); bin < GRID_SELECT_BINS; bin += BLOCK)
+    NO_UNROLL for (int bin = crew.rank(); bin < GRID_SELECT_BINS; bin += BLOCK)
       if (own[bin] != 0) atomicAdd(merged + bin, own[bin]);
     sync();
     histogram.read(crew, merged);
@@ -132,7 +135,7 @@ class Grid {
     if (crew.is_leader()) workspaces[block].published[half].as<Accumulator>() = of_block;
     sync();
     Accumulator before, total;
-    for (int other = crew.rank(); other < blocks; other += BLOCK) {
+    NO_UNROLL for (int other = crew.rank(); other < blocks; other += BLOCK) {
       const Accumulator theirs = workspaces[other].published[half].as<Accumulator>();
       if (other < block) before.merge(theirs);
       total.merge(theirs);

@@ -75,7 +75,7 @@ template <class T, class Element> class GridRanking {
       if (team.crew.is_leader()) scratch().collected = 0;
       clear_histogram(team);
       if (held <= CANDIDATES) {
-        for (u32 i = team.crew.rank(); i < held; i += Grid::BLOCK) look_at(true, scratch().candidates[i]);
+        NO_UNROLL for (u32 i = team.crew.rank(); i < held; i += Grid::BLOCK) look_at(true, scratch().candidates[i]);
       } else {
         for_each_key(team, [&](bool keep, K key) {
           if (!look_at(keep, key)) return;

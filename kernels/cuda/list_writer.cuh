@@ -11,24 +11,30 @@ template <class T> struct DirectWriter {
 };
 
 // Threads that each have a list would touch a sector for every element. They stage their lists in the arena, and the
-// warp then copies one list at a time.
+// warp then copies a few lists at a time.
 template <class T, class Team> struct StagedWriter {
   T* list;
   PaddedSlots<T> staged;
-  u32 neighbours;
+  bool is_whole_warp;
 
   INLINE T& operator[](int i) const { return staged[i]; }
 
   INLINE void finish(int count) const {
-    const int lane = Warp::lane(), lanes = __popc(neighbours);
-    __syncwarp(neighbours);
-    _Pragma("unroll 4") for (int owner = 0; owner < lanes; ++owner) {
-      T* target = reinterpret_cast<T*>(__shfl_sync(neighbours, reinterpret_cast<u64>(list), owner));
-      const int len = __shfl_sync(neighbours, count, owner);
-      const PaddedSlots<T> source{staged.slots + (owner - lane) * Team::PADDED};
-      NO_UNROLL for (int i = lane; i < len; i += lanes) target[i] = source[i];
+    if (!is_whole_warp) {
+      NO_UNROLL for (int i = 0; i < count; ++i) list[i] = staged[i];
+      return;
     }
-    __syncwarp(neighbours);
+    using Copiers = Lanes<STAGED_COPY_LANES>;
+    const int lane = Copiers::lane();
+    Warp::sync();
+    _Pragma("unroll 4") for (int owner = 0; owner < Copiers::COUNT; ++owner) {
+      T* target = Warp::from(Copiers::first_lane() + owner, list) + lane;
+      const int left = Warp::from(Copiers::first_lane() + owner, count) - lane;
+      const T* source = staged.slots + (owner - lane) * Team::PADDED + lane;
+      UNROLL for (int i = 0; i < Team::CAPACITY; i += Copiers::COUNT)
+        if (i < left) target[i] = source[i + i / 32];
+    }
+    Warp::sync();
   }
 };
 
@@ -36,5 +42,5 @@ template <class T, class Team> INLINE DirectWriter<T> list_writer(Team&, T* list
 
 template <class T, int ITEMS> INLINE auto list_writer(Tile<1, ITEMS>& team, T* list) {
   if constexpr (ITEMS <= DIRECT_STORE_ITEMS) return DirectWriter<T>{list};
-  else return StagedWriter<T, Tile<1, ITEMS>>{list, team.template allocate<T>(), team.neighbours};
+  else return StagedWriter<T, Tile<1, ITEMS>>{list, team.template allocate<T>(), team.is_whole_warp};
 }

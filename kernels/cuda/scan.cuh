@@ -26,18 +26,29 @@ template <class Team, class Element, class Emit>
 INLINE typename Team::Index for_each_kept(Team& team, typename Team::Index len, Element element, Emit emit) {
   using Index = typename Team::Index;
   using Lanes = typename Team::Lanes;
-  Prefix<Count<Index>> kept;
-  if (team.warps() > 1) {
-    walk_stretch(team, len, element, [&](Index, bool, auto item) { kept.total.add(item.keep); });
-    kept = team.prefix_of_warps(kept.total.template across<Lanes>());
+  using Item = decltype(element(len, true));
+  if constexpr (Item::IS_MASKED) {
+    Prefix<Count<Index>> kept;
+    if (team.warps() > 1) {
+      walk_stretch(team, len, element, [&](Index, bool, Item item) { kept.total.add(item.keep); });
+      kept = team.prefix_of_warps(kept.total.template across<Lanes>());
+    }
+    Index slot = kept.before.count;
+    walk_stretch(team, len, element, [&](Index, bool, Item item) {
+      const u32 votes = Lanes::ballot(item.keep);
+      if (item.keep) emit(slot + Lanes::count_before(votes), item.value);
+      slot += __popc(votes);
+    });
+    return team.warps() > 1 ? kept.total.count : slot;
+  } else {
+    Item batch[Team::BATCH];
+    team.for_each_batch(
+        len, [&](int k, Index i, bool inside) { batch[k] = element(i, inside); },
+        [&](int k, Index i) {
+          if (batch[k].keep) emit(i, batch[k].value);
+        });
+    return len;
   }
-  Index slot = kept.before.count;
-  walk_stretch(team, len, element, [&](Index, bool, auto item) {
-    const u32 votes = Lanes::ballot(item.keep);
-    if (item.keep) emit(slot + Lanes::count_before(votes), item.value);
-    slot += __popc(votes);
-  });
-  return team.warps() > 1 ? kept.total.count : slot;
 }
 
 // `element` gives an accumulator of one element. Calls `emit(position, own, through)` with the merge of those up to

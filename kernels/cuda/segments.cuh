@@ -60,7 +60,7 @@ INLINE void finish_block(const Program& program, typename Program::Totals totals
     }
     if (__syncthreads_or(is_last)) {
       totals = Totals();
-      for (i64 i = crew.rank(); i < launch.partial_count; i += BLOCK)
+      NO_UNROLL for (i64 i = crew.rank(); i < launch.partial_count; i += BLOCK)
         totals.each(partials[i], [](auto& mine, auto& theirs) { mine.merge(theirs); });
       merge_block();
       if (crew.is_leader()) program.finish(totals, fault);
@@ -120,7 +120,7 @@ class GridSchedule {
 
   INLINE GridSchedule(const Launch& launch, Crew<Grid::BLOCK>& crew) : launch(launch), crew(crew) {
     Count<i64> elements;
-    for (i64 entry = crew.rank(); entry < entries; entry += Grid::BLOCK)
+    NO_UNROLL for (i64 entry = crew.rank(); entry < entries; entry += Grid::BLOCK)
       elements.count += launch.extent(launch.row(entry));
     share = greater<i64>(divide_up<i64>(crew.merge_all(elements).count, gridDim.x), GRID_LEAST_SHARE);
   }
@@ -129,11 +129,11 @@ class GridSchedule {
   INLINE Job first() {
     Job& job = shared<Job>();
     Count<int> wanted;
-    for (i64 entry = crew.rank(); entry < entries; entry += Grid::BLOCK) wanted.count += blocks_for(entry);
+    NO_UNROLL for (i64 entry = crew.rank(); entry < entries; entry += Grid::BLOCK) wanted.count += blocks_for(entry);
     const Prefix<Count<int>> blocks = crew.prefix_of_threads(wanted);
     if (blockIdx.x >= blocks.total.count) return next();
     int first_block = blocks.before.count;
-    for (i64 entry = crew.rank(); wanted.count > 0 && entry < entries; entry += Grid::BLOCK) {
+    NO_UNROLL for (i64 entry = crew.rank(); wanted.count > 0 && entry < entries; entry += Grid::BLOCK) {
       const int count = blocks_for(entry);
       if (within(int(blockIdx.x) - first_block, count)) job = {entry, first_block, count};
       first_block += count;
@@ -148,7 +148,7 @@ class GridSchedule {
     __syncthreads();
     if (crew.is_leader()) {
       i64 entry;
-      do entry = atomicAdd(launch.next_entry, 1);
+      NO_UNROLL do entry = atomicAdd(launch.next_entry, 1);
       while (blocks_for(entry) > 0);
       job = {entry, int(blockIdx.x), entry < entries};
     }
@@ -163,7 +163,7 @@ template <class Team, class Program> INLINE void run_grid(const Program& program
   Fault fault;
   Crew<Team::BLOCK> crew;
   GridSchedule schedule(launch, crew);
-  for (GridSchedule::Job job = schedule.first(); job.blocks > 0; job = schedule.next()) {
+  NO_UNROLL for (GridSchedule::Job job = schedule.first(); job.blocks > 0; job = schedule.next()) {
     Team team(crew, launch.grid, job.first_block, job.blocks);
     const i64 row = launch.row(job.entry);
     if constexpr (Program::ARENA_BYTES > 0) {

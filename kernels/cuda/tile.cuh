@@ -27,13 +27,13 @@ template <int THREADS_, int ITEMS_> class Tile : public Crew<THREADS_> {
 
   static INLINE int team() { return TEAMS == 1 ? 0 : threadIdx.x / THREADS; }
 
-  // The lanes of this warp that have a segment now. They are its first lanes.
-  u32 neighbours;
+  // For teams of one thread: whether every lane of this warp has a segment now.
+  bool is_whole_warp;
 
   // Starts a segment, with `left` segments to go from this team's on. All teams of the block share `block_arena`.
   INLINE void begin(char* block_arena, i64 left) {
     arena = block_arena;
-    neighbours = THREADS > 1 ? GREATEST<u32> : GREATEST<u32> >> (32 - lesser<i64>(left + Warp::lane(), 32));
+    is_whole_warp = left + Warp::lane() >= 32;
   }
 
   template <class T> INLINE Slots<T> allocate() {

@@ -152,14 +152,16 @@ template <class T, int THREADS, int ITEMS> class TileRanking {
     Scratch& scratch = Scratch::own();
     scratch.clear_histogram();
     team.sync();
-    Kept<T> batch[Team::BATCH];
+    K batch[Team::BATCH];
+    int bins[Team::BATCH];
     team.for_each_batch(
-        len, [&](int k, int i, bool inside) { batch[k] = element(i, inside); },
-        [&](int k, int i) {
-          const K key = to_key(batch[k].value);
-          keys[i] = batch[k].keep ? key : GREATEST<K>;
-          atomicAdd(scratch.histogram + sampled.bin_of(batch[k].keep, key), 1);
-        });
+        len,
+        [&](int k, int i, bool inside) {
+          const Kept<T> item = element(i, inside);
+          const K key = to_key(item.value);
+          batch[k] = item.keep ? key : GREATEST<K>, bins[k] = sampled.bin_of(item.keep, key);
+        },
+        [&](int k, int i) { keys[i] = batch[k], atomicAdd(scratch.histogram + bins[k], 1); });
     team.sync();
     first.read(team, scratch.histogram);
     count = first.total;
@@ -178,41 +180,34 @@ template <class T, int THREADS, int ITEMS> class TileRanking {
   }
 };
 
-// One thread sorts its few keys in registers.
-template <class T, int ITEMS> class TileRanking<T, 1, ITEMS> {
-  using Team = Tile<1, ITEMS>;
+// A team of less than a warp sorts its few keys instead.
+template <class T, int THREADS, int ITEMS> class RegisterRanking : public SortedRegisters<Key<T>, THREADS, ITEMS> {
+  using Team = Tile<THREADS, ITEMS>;
   using K = Key<T>;
-  K keys[ITEMS];
 
   // A tree of selections, since an index that is not constant would move the keys out of registers.
-  template <int FIRST = 0, int COUNT = ITEMS> INLINE K at(int index) const {
+  template <int FIRST = 0, int COUNT = ITEMS> INLINE K own(int index) const {
     if constexpr (COUNT == 1) {
-      return keys[FIRST];
+      return this->keys[FIRST];
     } else {
-      const K low = at<FIRST, COUNT / 2>(index), high = at<FIRST + COUNT / 2, COUNT / 2>(index);
+      const K low = own<FIRST, COUNT / 2>(index), high = own<FIRST + COUNT / 2, COUNT / 2>(index);
       return index & (COUNT / 2) ? high : low;
     }
   }
 
- public:
-  int count = 0;
+  INLINE T at(u32 rank) const { return from_key<T>(Lanes<THREADS>::from(rank / ITEMS, own(rank))); }
 
-  template <class Element> INLINE TileRanking(Team&, int len, Element element) {
-    UNROLL for (int i = 0; i < ITEMS; ++i) {
-      const Kept<T> item = element(i, i < len);
-      count += item.keep;
-      keys[i] = item.keep ? to_key(item.value) : GREATEST<K>;
-    }
-    sort_registers<0, ITEMS>(keys);
-  }
+ public:
+  template <class Element>
+  INLINE RegisterRanking(Team&, int len, Element element) : SortedRegisters<K, THREADS, ITEMS>(len, keys_of(element)) {}
 
   INLINE Selected<T> select(Team&, i64 rank) const {
-    if (!within(rank, count)) return {};
-    return {from_key<T>(at(rank)), from_key<T>(at(lesser<int>(rank + 1, count - 1)))};
+    if (!within(rank, this->count)) return {};
+    return {at(rank), at(lesser<int>(rank + 1, this->count - 1))};
   }
 };
 
 template <class T, int THREADS, int ITEMS, class Element>
-INLINE TileRanking<T, THREADS, ITEMS> ranking(Tile<THREADS, ITEMS>& team, int len, Element element) {
-  return {team, len, element};
+INLINE auto ranking(Tile<THREADS, ITEMS>& team, int len, Element element) {
+  return Choose<(THREADS < 32), RegisterRanking<T, THREADS, ITEMS>, TileRanking<T, THREADS, ITEMS>>(team, len, element);
 }

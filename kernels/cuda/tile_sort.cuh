@@ -5,8 +5,9 @@
 #include "tile.cuh"
 
 template <class K> INLINE void put_in_order(K& a, K& b) {
+  // Only 32-bit keys have instructions for the lesser and the greater. Wider ones share one comparison.
   const K least = lesser(a, b);
-  b = greater(a, b);
+  b = sizeof(K) == 4 ? greater(a, b) : K(a ^ b ^ least);
   a = least;
 }
 
@@ -36,7 +37,10 @@ template <bool MIRRORED, int THREADS, int ITEMS, class K>
 INLINE void exchange(K (&keys)[ITEMS], int flipped_bits, PaddedSlots<K> slots, bool busy) {
   using Threads = Crew<THREADS>;
   const int rank = Threads::rank(), partner = rank ^ flipped_bits;
-  const auto settle = [&](K& mine, K theirs) { mine = rank < partner ? lesser(mine, theirs) : greater(mine, theirs); };
+  const auto settle = [&](K& mine, K theirs) {
+    if constexpr (sizeof(K) == 4) mine = rank < partner ? lesser(mine, theirs) : greater(mine, theirs);
+    else mine = (theirs < mine) == (rank < partner) ? theirs : mine;
+  };
   if (THREADS > 32 && flipped_bits >= 32) {
     if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) slots.template in_run<ITEMS>(rank, k) = keys[k];
     Threads::sync();
@@ -54,6 +58,39 @@ INLINE void exchange(K (&keys)[ITEMS], int flipped_bits, PaddedSlots<K> slots, b
   }
 }
 
+// Merges the sorted keys of each of the first `needed` threads, a power of two, into one run over all of them.
+template <int THREADS, int ITEMS, class K>
+INLINE void merge_threads(K (&keys)[ITEMS], int needed, PaddedSlots<K> slots, bool busy) {
+  NO_UNROLL for (int threads = 2; THREADS > 1 && threads <= needed; threads *= 2) {
+    exchange<true, THREADS>(keys, threads - 1, slots, busy);
+    NO_UNROLL for (int distance = threads / 4; THREADS > 2 && distance > 0; distance /= 2)
+      exchange<false, THREADS>(keys, distance, slots, busy);
+    if (busy) UNROLL for (int distance = ITEMS / 2; distance > 0; distance /= 2) {
+      UNROLL for (int k = 0; k < ITEMS; ++k)
+        if (!(k & distance)) put_in_order(keys[k], keys[k | distance]);
+    }
+  }
+}
+
+// The keys of a team of a few lanes, read straight into registers and sorted there. Thread `r` ends with the `r`-th
+// run of ITEMS. Dropped elements stand in as the greatest key.
+template <class K, int THREADS, int ITEMS> struct SortedRegisters {
+  K keys[ITEMS];
+  int count = 0;
+
+  template <class Element> INLINE SortedRegisters(int len, Element element) {
+    UNROLL for (int k = 0; k < ITEMS; ++k) {
+      const int i = k * THREADS + Crew<THREADS>::rank();
+      const Kept<K> item = element(i, i < len);
+      count += item.keep;
+      keys[k] = item.keep ? item.value : K(~K(0));
+    }
+    count = decltype(element(0, true))::IS_MASKED ? Lanes<THREADS>::sum(count) : len;
+    sort_registers<0, ITEMS>(keys);
+    merge_threads<THREADS>(keys, THREADS, {}, true);
+  }
+};
+
 // Sorts the first `count` slots. The merges stop at the power of two that holds them.
 template <int THREADS, int ITEMS, class K> OUT_OF_LINE void sort_slots(PaddedSlots<K> slots, int count) {
   using Threads = Crew<THREADS>;
@@ -65,15 +102,7 @@ template <int THREADS, int ITEMS, class K> OUT_OF_LINE void sort_slots(PaddedSlo
       keys[k] = k < count - rank * ITEMS ? slots.template in_run<ITEMS>(rank, k) : K(~K(0));
     sort_registers<0, ITEMS>(keys);
   }
-  NO_UNROLL for (int threads = 2; THREADS > 1 && threads <= needed; threads *= 2) {
-    exchange<true, THREADS>(keys, threads - 1, slots, busy);
-    NO_UNROLL for (int distance = threads / 4; distance > 0; distance /= 2)
-      exchange<false, THREADS>(keys, distance, slots, busy);
-    if (busy) UNROLL for (int distance = ITEMS / 2; distance > 0; distance /= 2) {
-      UNROLL for (int k = 0; k < ITEMS; ++k)
-        if (!(k & distance)) put_in_order(keys[k], keys[k | distance]);
-    }
-  }
+  merge_threads<THREADS>(keys, needed, slots, busy);
   if (busy) UNROLL for (int k = 0; k < ITEMS; ++k) slots.template in_run<ITEMS>(rank, k) = keys[k];
   Threads::sync();
 }
@@ -81,20 +110,31 @@ template <int THREADS, int ITEMS, class K> OUT_OF_LINE void sort_slots(PaddedSlo
 // Sorts the keys that `element` keeps into `slots`, and returns their count.
 template <int THREADS, int ITEMS, class K, class Element>
 INLINE int sort_keys(Tile<THREADS, ITEMS>& team, int len, PaddedSlots<K> slots, Element element) {
-  const int count = for_each_kept(team, len, element, [&](int slot, K key) { slots[slot] = key; });
-  team.sync();
-  sort_slots<THREADS, ITEMS>(slots, count);
-  return count;
+  if constexpr (THREADS < 32) {
+    const SortedRegisters<K, THREADS, ITEMS> sorted(len, element);
+    UNROLL for (int k = 0; k < ITEMS; ++k) slots.template in_run<ITEMS>(team.rank(), k) = sorted.keys[k];
+    team.sync();
+    return sorted.count;
+  } else {
+    const int count = for_each_kept(team, len, element, [&](int slot, K key) { slots[slot] = key; });
+    team.sync();
+    sort_slots<THREADS, ITEMS>(slots, count);
+    return count;
+  }
+}
+
+// An element function that gives the keys of another's values.
+template <class Element> INLINE auto keys_of(Element element) {
+  return [=](int i, bool inside) {
+    const auto item = element(i, inside);
+    return item.with(to_key(item.value));
+  };
 }
 
 template <class T, int THREADS, int ITEMS, class Element>
 INLINE auto sorted(Tile<THREADS, ITEMS>& team, int len, Element element) {
-  using K = Key<T>;
-  const auto slots = team.template allocate<K>();
-  const int count = sort_keys(team, len, slots, [&](int i, bool inside) {
-    const Kept<T> item = element(i, inside);
-    return Kept<K>{item.keep, to_key(item.value)};
-  });
+  const auto slots = team.template allocate<Key<T>>();
+  const int count = sort_keys(team, len, slots, keys_of(element));
   return make_array(count, [=](i64 i) { return from_key<T>(slots[i]); });
 }
 
@@ -107,8 +147,8 @@ INLINE auto order(Tile<THREADS, ITEMS>& team, int len, Element element) {
   static_assert(THREADS * ITEMS <= GREATEST<u16>);
   const auto slots = team.template allocate<K>();
   const int count = sort_keys(team, len, slots, [&](int i, bool inside) {
-    const Kept<T> item = element(i, inside);
-    return Kept<K>{item.keep, K(item.value) << 16 | K(i)};
+    const auto item = element(i, inside);
+    return item.with(K(K(item.value) << 16 | K(i)));
   });
   return make_array(count, [=](i64 i) { return i64(u16(slots[i])); });
 }

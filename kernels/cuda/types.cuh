@@ -58,6 +58,15 @@ INLINE i64 index_stride() { return i64(gridDim.x) * blockDim.x; }
 template <class T> struct Kept {
   bool keep;
   T value;
+
+  static constexpr bool IS_MASKED = true;
+  template <class U> INLINE Kept<U> with(U other) const { return {keep, other}; }
+};
+
+// The same where there is no filter, so that an element's slot is its position.
+template <class T> struct Unmasked : Kept<T> {
+  static constexpr bool IS_MASKED = false;
+  template <class U> INLINE Unmasked<U> with(U other) const { return {{this->keep, other}}; }
 };
 
 // One shared object of type T for each block. Every caller that names the same type gets the same object.

@@ -20,6 +20,15 @@ template <int WIDTH> struct Lanes {
     else return (__ballot_sync(mask(), vote) & mask()) >> first_lane();
   }
 
+  // A bit for each lane whose `vote` is zero where this lane's is not, or the reverse. C++ compiles to twice as much.
+  static INLINE u32 differing(u32 vote) {
+    static_assert(WIDTH == 32);
+    u32 lanes;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; @p not.b32 %0, %0; }"
+                 : "=r"(lanes) : "r"(vote));
+    return lanes;
+  }
+
   static INLINE int count_before(u32 votes) { return __popc(votes & ((1u << lane()) - 1)); }
 
   template <class T> static INLINE T from(int source, T value) {

@@ -30,6 +30,7 @@ pub fn headers() -> Vec<(&'static str, &'static str)> {
         "number_keys.cuh",
         "offsets.cuh",
         "partition.cuh",
+        "radix_pass.cuh",
         "reducers.cuh",
         "scalar.cuh",
         "scan.cuh",

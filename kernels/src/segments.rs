@@ -110,7 +110,10 @@ struct Shape {
 impl Shape {
     fn new(stage: &Stage, class: SizeClass, arena_bytes: usize, target: Target) -> Self {
         let Some(tile) = class.tile() else {
-            let module = Module { block: GRID_BLOCK, rows_per_block: 1, arena_bytes, ..Module::default() };
+            let sorts = |op: &Op| matches!(op, Op::Sorted { .. } | Op::Order { .. });
+            let is_memory_bound = !stage.program.nodes().any(|(_, node)| sorts(&node.op));
+            let module =
+                Module { block: GRID_BLOCK, rows_per_block: 1, arena_bytes, is_memory_bound, ..Module::default() };
             // A second block on each multiprocessor works while the first waits at a barrier.
             return Self {
                 team: "Grid".into(),
@@ -148,7 +151,7 @@ impl Writer<'_> {
         match (&self.program[value].op, class == SizeClass::GRID) {
             (Op::Compact { .. } | Op::Scan(..), _) => bytes(value),
             (Op::Frame { reduction, .. }, _) => 2 * state_bytes(self.program, &[*reduction]) + bytes(value),
-            (Op::Ranking { .. }, false) if class.tile().is_some_and(|tile| tile.threads > 1) => bytes(value).max(4),
+            (Op::Ranking { .. }, false) if class.tile().is_some_and(|tile| tile.threads >= 32) => bytes(value).max(4),
             (Op::Sorted { .. }, false) => bytes(value).max(4),
             (Op::Sorted { .. }, true) => 2 * bytes(value).max(4),
             (Op::Order { key, .. }, false) => (2 * bytes(*key)).max(4),
@@ -212,7 +215,10 @@ impl Writer<'_> {
         let ty = self.program[item].ty;
         let call = format!("const auto {array} = {skeleton}<{ty}>(team, {}", self.len(over.domain));
         self.open_element_function(&call, [item, over.mask]);
-        self.code.line(format!("return Kept<{ty}>{{bool({}), {}}};", self.both("inside", over.mask), self.name(item)));
+        self.code.line(match self.program.is_true(over.mask) {
+            true => format!("return Unmasked<{ty}>{{{{inside, {}}}}};", self.name(item)),
+            false => format!("return Kept<{ty}>{{bool({}), {}}};", self.both("inside", over.mask), self.name(item)),
+        });
         self.code.line("});");
     }
 

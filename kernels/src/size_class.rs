@@ -19,15 +19,24 @@ impl SizeClass {
         Self(TILES.iter().filter(|tile| len > (tile.threads * tile.items) as u64).count())
     }
 
-    /// The class that runs the `rows` lists of this one, in a column of `elements` whose longest list is `longest`.
+    /// The class that runs this one's lists, in a column of `elements`.
     /// A class that would not pay for itself joins the next.
-    pub fn joined(self, rows: u64, elements: u64, longest: u64) -> Self {
-        let pays = self.tile().is_none_or(|tile| match tile.wanted {
-            Wanted::Always => true,
-            Wanted::Alone => Self::of(longest) <= self,
-            Wanted::ForShare(divisor) => rows * (tile.threads * tile.items) as u64 >= elements / divisor,
-        });
-        if pays { self } else { Self(self.0 + 1) }
+    pub fn joined(self, rows_in_class: &[u64; SIZE_CLASSES], elements: u64) -> Self {
+        let (mut rows, all_rows) = (0, rows_in_class.iter().sum::<u64>());
+        for (class, tile) in Self::all().zip(&TILES) {
+            rows += rows_in_class[class.0];
+            let pays = match tile.wanted {
+                Wanted::Always => true,
+                Wanted::ForRowsBut(divisor) => all_rows - rows <= all_rows / divisor,
+                Wanted::ForShare(divisor) => rows * (tile.threads * tile.items) as u64 >= elements / divisor,
+            };
+            match pays {
+                true if class >= self => return class,
+                true => rows = 0,
+                false => {}
+            }
+        }
+        Self::GRID
     }
 
     pub fn index(self) -> usize {

@@ -18,21 +18,22 @@ pub(crate) struct TileShape {
 #[derive(Debug)]
 pub(crate) enum Wanted {
     Always,
-    /// If no list is longer: binning so short lists costs more than it saves.
-    Alone,
-    /// If it may hold one in so many of all elements: its kernels are the slowest to compile.
+    /// If all but one in so many rows are its own: else binning so short lists costs more than it saves.
+    ForRowsBut(u64),
+    /// If it may hold one in so many of all elements: its kernels are slow to compile.
     ForShare(u64),
 }
 
 /// A team waits for memory once for each list, so short lists need many teams; but each class that the data needs is
 /// one more compilation.
-pub(crate) const TILES: [TileShape; 7] = [
-    TileShape { name: "thread_8", threads: 1, items: 8, bins: 0, candidates: 0, wanted: Wanted::Alone },
+pub(crate) const TILES: [TileShape; 8] = [
+    TileShape { name: "thread_8", threads: 1, items: 8, bins: 0, candidates: 0, wanted: Wanted::ForRowsBut(4) },
     TileShape { name: "thread_32", threads: 1, items: 32, bins: 0, candidates: 0, wanted: Wanted::Always },
-    TileShape { name: "thread_64", threads: 1, items: 64, bins: 0, candidates: 0, wanted: Wanted::ForShare(4) },
+    TileShape { name: "lanes_64", threads: 2, items: 32, bins: 0, candidates: 0, wanted: Wanted::ForShare(4) },
+    TileShape { name: "lanes_128", threads: 4, items: 32, bins: 0, candidates: 0, wanted: Wanted::ForShare(4) },
     TileShape { name: "warp_256", threads: 32, items: 8, bins: 128, candidates: 32, wanted: Wanted::Always },
     TileShape { name: "warp_1024", threads: 32, items: 32, bins: 512, candidates: 64, wanted: Wanted::Always },
-    TileShape { name: "block_4096", threads: 128, items: 32, bins: 1024, candidates: 128, wanted: Wanted::Always },
+    TileShape { name: "block_4096", threads: 128, items: 32, bins: 512, candidates: 128, wanted: Wanted::Always },
     TileShape { name: "block_16384", threads: 512, items: 32, bins: 2048, candidates: 256, wanted: Wanted::Always },
 ];
 
@@ -58,6 +59,8 @@ shared_with_cuda! {
     SAMPLE_RUN = 8;
     /// A thread with room for more elements than this has its warp store its list. Shorter lists share sectors anyway.
     DIRECT_STORE_ITEMS = 8;
+    /// Lanes that store one such list. Fewer would split sectors, and more would mostly be idle.
+    STAGED_COPY_LANES = 16;
     /// Threads in a block of the grid class; at least the radix sort's 256 digits.
     GRID_BLOCK = 512;
     /// Elements that make a block worth the barriers that it adds to a team.
@@ -69,7 +72,7 @@ shared_with_cuda! {
     /// The largest tile that fits the scratch beside its counters; larger tiles write longer runs.
     GRID_SORT_TILE_BYTES = 32 * 1024;
     /// The size of `GridWorkspace`, which the CUDA code asserts.
-    GRID_WORKSPACE_BYTES = 128 + 8 * 256 + 3 * 8 * GRID_SELECT_BINS;
+    GRID_WORKSPACE_BYTES = 128 + (8 + 3) * 8 * 256 + 3 * 8 * GRID_SELECT_BINS;
     /// Threads that partition one tile.
     PARTITION_BLOCK = 512;
     /// Buckets that a tile counts in shared memory: those of two earlier buckets, since a tile may straddle them.

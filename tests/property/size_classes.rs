@@ -15,11 +15,12 @@ use super::naive::Direction;
 use crate::support::{Setting, Value, on_each_backend};
 
 /// Each class, with lengths at both of its ends and between.
-const CLASSES: [(&str, &[usize]); 8] = [
+const CLASSES: [(&str, &[usize]); 9] = [
     ("thread_8", &[0, 1, 2, 3, 7, 8, 0]),
     ("thread_32", &[0, 1, 2, 3, 9, 17, 31, 32, 0]),
-    ("thread_64", &[33, 34, 47, 63, 64]),
-    ("warp_256", &[65, 128, 200, 255, 256]),
+    ("lanes_64", &[33, 34, 47, 63, 64]),
+    ("lanes_128", &[65, 66, 97, 127, 128]),
+    ("warp_256", &[129, 130, 200, 255, 256]),
     ("warp_1024", &[257, 512, 700, 1023, 1024]),
     ("block_4096", &[1025, 2048, 3001, 4095, 4096]),
     ("block_16384", &[4097, 9000, 16383, 16384]),
@@ -96,7 +97,7 @@ pub fn trials() -> Vec<Trial> {
                 let runs = |class: &&str| match *class {
                     // Beside longer lists, or the room for a top ten, these leave their lists to the next class.
                     "thread_8" => classes.len() == 1 && program_name != "phases",
-                    "thread_64" => classes.len() == 1,
+                    "lanes_64" | "lanes_128" => classes.len() == 1,
                     _ => true,
                 };
                 let strategies = classes.iter().map(|(class, _)| *class).filter(runs).collect();

@@ -63,24 +63,31 @@ pub(crate) struct Device {
     pub shared_bytes: usize,
 }
 
+/// The CUDA version of a driver that will do, such as 13,000 for 13.0.
+pub(crate) fn driver_version() -> Result<i32> {
+    let unusable = |cause: &str| {
+        gpu_error(format!("no usable GPU: the NVIDIA driver {cause}")).with_help(
+            "run `sudo ubuntu-drivers install` on Ubuntu, or `sudo apt install nvidia-driver` on Debian, and reboot",
+        )
+    };
+    // SAFETY: loading the driver's library runs only its own initialisers.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(unusable("(libcuda) is not installed"));
+    }
+    let mut version = 0;
+    // SAFETY: the pointer is to a local.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failed("be asked for its driver's version"))?;
+    if version < OLDEST_DRIVER {
+        return Err(unusable(&format!("is for CUDA {}, and 12 is needed", version / 1000)));
+    }
+    Ok(version)
+}
+
 impl Device {
     pub fn open() -> Result<Self> {
-        // SAFETY: loading the driver's library runs only its own initialisers.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(gpu_error("no usable GPU: the NVIDIA driver (libcuda) is not installed"));
-        }
-        let mut version = 0;
-        // SAFETY: the pointer is to a local.
-        unsafe { sys::cuDriverGetVersion(&mut version) }
-            .result()
-            .map_err(failed("be asked for its driver's version"))?;
-        if version < OLDEST_DRIVER {
-            return Err(gpu_error(format!(
-                "no usable GPU: the NVIDIA driver is for CUDA {}, and 12 is needed",
-                version / 1000
-            )));
-        }
-        let device = Self::first(version / 1000).map_err(failed("be opened"))?;
+        let device = Self::first(driver_version()? / 1000).map_err(|error| {
+            failed("be opened")(error).with_help("see what `nvidia-smi` says, and `unset CUDA_VISIBLE_DEVICES`")
+        })?;
         if device.capability < OLDEST_CAPABILITY {
             return Err(gpu_error(format!("no usable GPU: the {} is older than compute capability 7.5", device.name)));
         }

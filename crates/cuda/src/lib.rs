@@ -5,6 +5,7 @@
 mod concat;
 mod disk_cache;
 mod driver;
+mod findings;
 mod memory;
 mod modules;
 mod nvrtc;
@@ -17,6 +18,7 @@ mod transfer;
 use std::sync::OnceLock;
 
 pub use disk_cache::cache_folder;
+pub use findings::findings;
 pub use nvrtc::Compiler;
 pub use run::{Counters, Run};
 use segfuse_ir::{Context, Result};

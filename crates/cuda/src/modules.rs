@@ -84,6 +84,10 @@ impl Modules {
         Ok(Self { device, compiler, disk: DiskCache::new(), entries: Mutex::new(Recent::new(LOADED_MODULES)) })
     }
 
+    pub fn is_loaded(&self, request: Request) -> bool {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner).entry(request.key()).get().is_some()
+    }
+
     /// The modules, of which the new ones are compiled side by side; and how long the compiler took.
     pub fn get(&self, requests: &[Request]) -> Result<(Vec<Arc<Loaded>>, Duration)> {
         let lock = || self.entries.lock().unwrap_or_else(PoisonError::into_inner);
@@ -109,7 +113,7 @@ impl Modules {
     fn load(&self, request: Request, compile_time: &Mutex<Duration>) -> Result<Arc<Loaded>> {
         let started = Instant::now();
         let module = request.emit(Target { shared_bytes: self.device.shared_bytes });
-        let (cubin, compiled) = self.disk.compile(&self.compiler, &module.source, self.device.capability)?;
+        let (cubin, compiled) = self.disk.compile(&self.compiler, &module, self.device.capability)?;
         if compiled {
             let mut longest = compile_time.lock().unwrap_or_else(PoisonError::into_inner);
             *longest = started.elapsed().max(*longest);

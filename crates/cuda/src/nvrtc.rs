@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::{Library, Symbol};
 use segfuse_ir::{Error, Result};
+use segfuse_kernels::Module;
 
 use crate::driver::gpu_error;
 
@@ -21,6 +22,7 @@ pub struct Compiler {
     library: Library,
     /// NVRTC opens this by name, and so finds a wheel's copy only if it is loaded already.
     builtins: Option<Library>,
+    pub(crate) path: PathBuf,
     /// Major and minor.
     pub(crate) version: (i32, i32),
 }
@@ -36,7 +38,8 @@ impl Compiler {
         if let Some(path) = env::var_os("SEGFUSE_NVRTC").map(PathBuf::from) {
             let unusable =
                 |cause| gpu_error(format!("SEGFUSE_NVRTC names `{}`, which is not usable: {cause}", path.display()));
-            return Self::open(&path).map_err(|error| unusable(error.message().to_owned()));
+            return Self::open(&path)
+                .map_err(|error| unusable(error.message().to_owned()).with_help("unset SEGFUSE_NVRTC"));
         }
         let folders = search_folders();
         let files = MAJOR_VERSIONS
@@ -47,7 +50,8 @@ impl Compiler {
         paths.find_map(|path| Self::open(&path).ok()).ok_or_else(|| {
             let wheel = if driver_major == 12 { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" };
             gpu_error("no usable GPU: NVRTC, the CUDA run-time compiler, is not installed").with_help(format!(
-                "install the CUDA toolkit, or `pip install {wheel}` in a virtual environment, or name the library in SEGFUSE_NVRTC"
+                "run `python3 -m venv ~/.nvrtc && . ~/.nvrtc/bin/activate && pip install {wheel}`; \
+                 or install the CUDA toolkit, or name the library in SEGFUSE_NVRTC"
             ))
         })
     }
@@ -57,7 +61,7 @@ impl Compiler {
         let library = unsafe { Library::new(path) }.map_err(|error| {
             gpu_error(std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string))
         })?;
-        let mut compiler = Self { library, builtins: None, version: (0, 0) };
+        let mut compiler = Self { library, builtins: None, path: path.into(), version: (0, 0) };
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the signature is that of nvrtc.h, and the pointers are to locals.
         unsafe {
@@ -79,18 +83,25 @@ impl Compiler {
         unsafe { self.library.get(name) }.map_err(|_| gpu_error(format!("NVRTC has no function `{name}`")))
     }
 
-    pub(crate) fn options(capability: u32) -> Vec<String> {
+    pub(crate) fn options(&self, module: &Module, capability: u32) -> Vec<String> {
         // Fused multiply-adds would round differently from the CPU. The warnings are for unused variables and loops.
         let fixed = ["-std=c++17", "--fmad=false", "--device-int128", "-default-device", "-diag-suppress=128,177"];
-        fixed.map(String::from).into_iter().chain([format!("-arch=sm_{capability}")]).collect()
+        // Each saves a third of the time or more. Older compilers lack them.
+        let hasty = if module.is_memory_bound { "--Ofast-compile=min" } else { "--split-compile=4" };
+        fixed
+            .into_iter()
+            .chain((self.version >= (12, 9)).then_some(hasty))
+            .map(String::from)
+            .chain([format!("-arch=sm_{capability}")])
+            .collect()
     }
 
     /// A cubin for a compute capability such as 75 or 90.
-    pub fn compile(&self, source: &str, capability: u32) -> Result<Vec<u8>> {
+    pub fn compile(&self, module: &Module, capability: u32) -> Result<Vec<u8>> {
         let (names, headers): (Vec<_>, Vec<_>) = segfuse_kernels::headers().into_iter().unzip();
         let (names, headers) = (CTexts::new(names)?, CTexts::new(headers)?);
         let (source, options) =
-            (CString::new(source).map_err(Error::internal)?, CTexts::new(Self::options(capability))?);
+            (CString::new(&*module.source).map_err(Error::internal)?, CTexts::new(self.options(module, capability))?);
         // SAFETY: the signatures are those of nvrtc.h, the texts outlive the program, and it is destroyed last.
         unsafe {
             type Create =

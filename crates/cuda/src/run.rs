@@ -31,6 +31,8 @@ pub struct Run<'a> {
     pub(crate) context: &'a Context,
     pub(crate) counters: Counters,
     pub(crate) memory: Memory,
+    /// The stage that will read the next one's result.
+    pub(crate) expected: Option<&'a Stage>,
     /// The launch that a test wants to fail.
     failing: Option<u64>,
     /// The word in which kernels number the first fault, and the errors by those numbers.
@@ -47,6 +49,7 @@ impl<'a> Run<'a> {
             context,
             counters: Counters::default(),
             memory: Memory::default(),
+            expected: None,
             failing: None,
             status: None,
             faults: Vec::new(),
@@ -63,6 +66,11 @@ impl<'a> Run<'a> {
         input: &DeviceTable,
     ) -> Result<DeviceTable> {
         self.timed(|run| run.execute(stage, &Bindings { parameters, tables }, input))
+    }
+
+    /// Says which stage will read the result of the one that runs next, so that both can compile side by side.
+    pub fn expect(&mut self, reader: Option<&'a Stage>) {
+        self.expected = reader;
     }
 
     /// Counts as a stage.

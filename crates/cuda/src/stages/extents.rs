@@ -6,9 +6,9 @@ use segfuse_ir::{Binary, Error, ErrorKind, Op, Program, Result, Stage, Type, Val
 use segfuse_kernels::tuning::SIZE_CLASSES;
 use segfuse_kernels::{SizeClass, Utility};
 
+use super::gather::ListPlaces;
 use super::{Bindings, never_null, reopen};
 use crate::driver::Buffer;
-use crate::run::address;
 use crate::table::Offsets;
 use crate::{DeviceTable, Run};
 
@@ -31,8 +31,9 @@ pub(super) struct ClassRows {
 }
 
 impl Extents {
-    pub fn offsets_address(&self) -> u64 {
-        address(self.offsets.as_ref().map(|offsets| &offsets.buffer))
+    /// Room for each row's extent.
+    pub fn places(&self) -> ListPlaces {
+        ListPlaces { offsets: self.offsets.clone(), stride: self.least }
     }
 
     /// At least the sum of all extents.
@@ -55,8 +56,7 @@ impl Extents {
     fn class_for(&self, own: SizeClass) -> SizeClass {
         let least = SizeClass::of(self.least);
         let Some(statistics) = self.offsets.as_ref().map(|offsets| &offsets.statistics) else { return least };
-        let class = own.max(least);
-        class.joined(statistics.rows_in_class[class.index()], statistics.elements, statistics.longest)
+        own.max(least).joined(&statistics.rows_in_class, statistics.elements)
     }
 
     /// The classes that have rows, and how many; one class if there are no rows.
@@ -128,7 +128,7 @@ impl Run<'_> {
             ClassRows { class, count, listed: Some([listed, counts.slice(8 * class.index(), 8)]) }
         });
         let binned = binned.collect();
-        let head = [extents.offsets_address(), extents.rows as u64, counts.address()];
+        let head = [extents.places().words()[0], extents.rows as u64, counts.address()];
         let joins = SizeClass::all().map(|own| extents.class_for(own).index() as u64);
         let words: Vec<_> = head.into_iter().chain(joins).chain(lists).collect();
         self.launch_for_each(Utility::BinRows, extents.rows, &words)?;

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use segfuse_ir::{Binary, Builder, ColumnType, Nullable, Op, Part, Program, Result, Scalar, Sink, Stage, Type};
+use segfuse_ir::{Binary, Builder, ColumnType, Nullable, Op, Output, Part, Program, Result, Scalar, Sink, Stage, Type};
 use segfuse_kernels::tuning::{ALWAYS_DENSE_IDS, DENSE_BYTES_PER_ROW};
 use segfuse_kernels::{Utility, state_bytes};
 
@@ -13,7 +13,7 @@ use super::bounds::Bounds;
 use super::gather::Positions;
 use super::key_table::MAX_HASHED_ROWS;
 use super::rows::repeated_column;
-use super::{Bindings, never_null, reopen};
+use super::{Bindings, every_row, never_null, reopen};
 use crate::table::{Column, Values};
 use crate::{DeviceTable, Run};
 
@@ -162,28 +162,40 @@ impl Run<'_> {
         };
         let column = Column::flat(Values { ty: Type::I64, data: groups.buffer.clone(), valid: None });
         let groups = DeviceTable { rows: groups.count, columns: vec![column] };
-        let mut builder = Builder::new(groups.types());
-        let id = builder.add(Op::Column { column: 0, part: Part::Value });
-        let mut rest = builder.cast(Type::U32, id);
-        let (mut keys, mut parameters) = (Vec::new(), Vec::new());
-        for digit in digits.iter().rev() {
-            let (radix, bias) = (builder.parameter(Type::U32), builder.parameter(Type::I64));
-            parameters
-                .extend([Scalar::integer(Type::U32, digit.radix.into()), Scalar::integer(Type::I64, digit.bias())]);
-            let own = builder.binary(Binary::Rem, rest, radix);
-            rest = builder.binary(Binary::Div, rest, radix);
-            let wide = builder.cast(Type::I64, own);
-            let value = builder.binary(Binary::Add, wide, bias);
-            let valid = if digit.nullable { builder.cast(Type::Bool, own) } else { builder.bool(true) };
-            keys.insert(0, Nullable { value: builder.cast(digit.ty, value), valid });
-        }
-        let mut columns =
-            self.evaluate(builder, &keys, &Bindings { parameters: &parameters, tables: &[] }, &groups)?.columns;
+        let (stage, parameters) = unpacking(digits)?;
+        let mut columns = self.execute(&stage, &Bindings { parameters: &parameters, tables: &[] }, &groups)?.columns;
         for (column, digit) in columns.iter_mut().zip(digits) {
             column.bounds = Some((digit.least, digit.bias() + i128::from(digit.radix) - 1));
         }
         Ok(columns)
     }
+}
+
+impl GroupIds<'_> {
+    /// The stage that turns these ids into keys, if one does.
+    pub fn unpacking(&self) -> Result<Option<Stage>> {
+        let Keys::Packed(digits) = &self.keys else { return Ok(None) };
+        unpacking(digits).map(|(stage, _)| Some(stage))
+    }
+}
+
+/// The stage that turns a column of packed ids into keys, and its parameters.
+fn unpacking(digits: &[Digit]) -> Result<(Stage, Vec<Scalar>)> {
+    let mut builder = Builder::new(vec![ColumnType::Flat(Type::I64)]);
+    let id = builder.add(Op::Column { column: 0, part: Part::Value });
+    let mut rest = builder.cast(Type::U32, id);
+    let (mut keys, mut parameters) = (Vec::new(), Vec::new());
+    for digit in digits.iter().rev() {
+        let (radix, bias) = (builder.parameter(Type::U32), builder.parameter(Type::I64));
+        parameters.extend([Scalar::integer(Type::U32, digit.radix.into()), Scalar::integer(Type::I64, digit.bias())]);
+        let own = builder.binary(Binary::Rem, rest, radix);
+        rest = builder.binary(Binary::Div, rest, radix);
+        let wide = builder.cast(Type::I64, own);
+        let value = builder.binary(Binary::Add, wide, bias);
+        let valid = if digit.nullable { builder.cast(Type::Bool, own) } else { builder.bool(true) };
+        keys.insert(0, Nullable { value: builder.cast(digit.ty, value), valid });
+    }
+    Ok((every_row(&mut builder, keys.into_iter().map(Output::Flat).collect())?, parameters))
 }
 
 /// Packs the keys, taking as further parameters each digit's bias and radix, and then the greatest id.

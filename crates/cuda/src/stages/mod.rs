@@ -64,12 +64,9 @@ fn never_null(builder: &mut Builder, value: Value) -> Nullable {
     Nullable { value, valid: builder.bool(true) }
 }
 
-/// The generated CUDA that does the main work of `stage`, in every size class: names and texts. Needs no GPU.
-pub fn sources(stage: &Stage) -> Result<Vec<(String, String)>> {
-    if stage.cpu_only().is_some() {
-        return Ok(Vec::new());
-    }
-    let main = match &stage.sink {
+/// The derived stage whose kernels do the main work of `stage`, if its keys are dense.
+fn main_work(stage: &Stage) -> Result<Stage> {
+    Ok(match &stage.sink {
         Sink::Rows(columns) => rows::unfiltered(stage, columns)?.into_owned(),
         Sink::Unnest { over, columns } => rows::as_lists(stage, *over, columns)?,
         Sink::Total(_) => stage.clone(),
@@ -83,7 +80,15 @@ pub fn sources(stage: &Stage) -> Result<Vec<(String, String)>> {
         Sink::Sort { keys, columns, limit, .. } => {
             Ordering { stage, keys, columns, is_limited: limit.is_some() }.program(limit.is_some())?
         }
-    };
+    })
+}
+
+/// The generated CUDA that does the main work of `stage`, in every size class: names and texts. Needs no GPU.
+pub fn sources(stage: &Stage) -> Result<Vec<(String, String)>> {
+    if stage.cpu_only().is_some() {
+        return Ok(Vec::new());
+    }
+    let main = main_work(stage)?;
     let source = |class| Request::Stage(&main, class).emit(Target::PORTABLE).source;
     Ok(match stage.sink {
         Sink::Sort { .. } => vec![(SizeClass::GRID.name().into(), source(SizeClass::GRID))],

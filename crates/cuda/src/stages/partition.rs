@@ -8,9 +8,9 @@ use segfuse_kernels::{MAX_PAYLOAD_BYTES, SizeClass, Utility};
 
 use super::gather::Positions;
 use super::group_ids::{GroupIds, IdProgram};
-use super::{Bindings, never_null, reopen};
+use super::{Bindings, main_work, never_null, reopen};
 use crate::driver::{Blocks, Buffer};
-use crate::modules::Request;
+use crate::modules::{Loaded, Request};
 use crate::run::address;
 use crate::table::{Column, LengthStatistics, Offsets, Values};
 use crate::{DeviceTable, Run};
@@ -60,12 +60,25 @@ impl Run<'_> {
         Ok(DeviceTable { rows: 1, columns: columns.collect() })
     }
 
+    /// If it is new, so are those that follow it. They compile beside it, the reader's for groups of the mean size.
+    fn partition_module(&mut self, stage: &Stage, ids: &GroupIds) -> Result<Arc<Loaded>> {
+        let own = Request::Stage(stage, SizeClass::SMALLEST);
+        if self.gpu.modules().is_loaded(own) {
+            return self.module(own);
+        }
+        let is_reader = |reader: &&Stage| reader.cpu_only().is_none() && reader.program.domains().len() > 0;
+        let (unpacking, reader) = (ids.unpacking()?, self.expected.filter(is_reader).map(main_work).transpose()?);
+        let mut requests = vec![own, Request::Utility(Utility::PlaceBuckets)];
+        requests.extend(unpacking.iter().map(|stage| Request::Stage(stage, SizeClass::SMALLEST)));
+        let class = SizeClass::of((ids.input.rows / ids.count) as u64);
+        requests.extend(reader.iter().map(|stage| Request::Stage(stage, class)));
+        Ok(self.modules(&requests)?.remove(0))
+    }
+
     /// Waits for the statistics of the groups' sizes.
     fn order_by_id(&mut self, stage: &Stage, ids: &GroupIds, bindings: &Bindings) -> Result<Partitioned> {
         let (program, rows) = (&stage.program, ids.input.rows);
-        let loaded = self
-            .modules(&[Request::Stage(stage, SizeClass::SMALLEST), Request::Utility(Utility::PlaceBuckets)])?
-            .remove(0);
+        let loaded = self.partition_module(stage, ids)?;
         let (module, count_buckets, scatter_rows) = (&loaded.module, &loaded.kernels[0], &loaded.kernels[1]);
         let payloads = match &stage.sink {
             Sink::Partition { payloads, .. } => payloads.as_slice(),

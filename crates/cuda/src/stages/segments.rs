@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use segfuse_ir::{Output, Result, Sink, Stage};
 use segfuse_kernels::tuning::GRID_LEAST_SHARE;
-use segfuse_kernels::{Field, ListGroup, SizeClass, list_groups};
+use segfuse_kernels::{Field, ListGroup, SizeClass, Utility, list_groups};
 
 use super::Bindings;
 use super::extents::{ClassRows, Extents};
@@ -95,7 +95,7 @@ impl Run<'_> {
             Some(bound) => {
                 (ListPlaces { offsets: None, stride: bound.to_i128() as u64 }, input.rows * bound.to_i128() as usize)
             }
-            None => (ListPlaces { offsets: extents.offsets.clone(), stride: extents.least }, extents.total()),
+            None => (extents.places(), extents.total()),
         };
         Ok(ListRoom::Spaced { places, capacity, lengths: self.allocate(input.rows, 8)? })
     }
@@ -139,8 +139,9 @@ impl Run<'_> {
         arguments: impl Fn(&mut Vec<u64>, &Loaded),
     ) -> Result<()> {
         let classes = extents.classes();
-        let modules =
-            self.modules(&classes.iter().map(|(class, _)| Request::Stage(stage, *class)).collect::<Vec<_>>())?;
+        let binning = (classes.len() > 1).then_some(Request::Utility(Utility::BinRows));
+        let requests: Vec<_> = classes.iter().map(|(class, _)| Request::Stage(stage, *class)).chain(binning).collect();
+        let modules = self.modules(&requests)?;
         let classes = self.bin_rows(extents, &classes)?;
         let blocks: Vec<_> =
             classes.iter().zip(&modules).map(|(rows, loaded)| blocks_for(rows, loaded, extents)).collect();
@@ -169,7 +170,7 @@ impl Run<'_> {
             let mut words = Vec::from(status);
             words.push(rows as u64);
             words.extend(addresses(listed));
-            words.extend([extents.offsets_address(), extents.least, address(arena.as_ref())]);
+            words.extend(extents.places().words().into_iter().chain([address(arena.as_ref())]));
             words.extend([partials, first_partial, all_blocks as u64, finished]);
             words.extend(addresses(&grid).into_iter().chain(addresses(&queue)));
             arguments(&mut words, loaded);
