@@ -67,7 +67,7 @@ pub mod output {
 /// What the `segfuse` command needs besides. Any release may change it.
 #[doc(hidden)]
 pub mod command {
-    pub use segfuse_cuda::cache_folder;
+    pub use segfuse_cuda::{cache_folder, findings};
     pub use segfuse_io::{Printable, Screen, count};
     pub use segfuse_ir::printable;
     pub use segfuse_planner::{function_names, type_name};

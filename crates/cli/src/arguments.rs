@@ -64,6 +64,8 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Tool {
+    /// Reports the driver, GPU, compiler and cache that were found, and how to mend what is missing
+    Doctor,
     /// Prints a script that completes this command's arguments: source <(segfuse completions bash)
     Completions { shell: Shell },
 }

@@ -3,6 +3,7 @@
 //! Internal to segfuse: any release may change this crate.
 
 mod arguments;
+mod doctor;
 mod print;
 mod profile;
 mod runner;
@@ -51,6 +52,7 @@ fn without_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
 fn run() -> Result<()> {
     let (arguments, scripts) = Arguments::with_scripts();
     match arguments.tool {
+        Some(Tool::Doctor) => return print::text(&doctor::report()),
         Some(Tool::Completions { shell }) => return print::text(&Arguments::completions(shell)),
         None => {}
     }
