@@ -4,6 +4,7 @@ mod arrow_input;
 mod builder;
 mod faults;
 mod kept;
+mod limits;
 mod memory;
 mod parameters;
 mod sessions;
@@ -37,10 +38,11 @@ pub fn trials() -> Vec<Trial> {
         streams::TESTS,
     ]
     .concat();
-    let on_gpu = faults::GPU_TESTS
-        .iter()
-        .map(|(name, test)| on_backend(Backend::Gpu, &format!("api::{name}"), || test(Backend::Gpu)));
-    tests.into_iter().flat_map(|(name, test)| on_each_backend(&format!("api::{name}"), test)).chain(on_gpu).collect()
+    let on_one = |backend, tests: Tests| {
+        tests.iter().map(move |(name, test)| on_backend(backend, &format!("api::{name}"), move || test(backend)))
+    };
+    let on_each = tests.into_iter().flat_map(|(name, test)| on_each_backend(&format!("api::{name}"), test));
+    on_each.chain(on_one(Backend::Cpu, limits::CPU_TESTS)).chain(on_one(Backend::Gpu, faults::GPU_TESTS)).collect()
 }
 
 /// A session that has run `script`.

@@ -21,9 +21,12 @@ const TABLE: &str = "CREATE TABLE t AS SELECT id, n, d::DOUBLE AS d, s, b, ns, t
 
 const SEEDS_PER_TRIAL: usize = 100;
 
+/// Most are refused at once, for the number or the types of their arguments.
+const CALLS_PER_SEED: usize = 8;
+
 /// `SEGFUSE_TEST_SEEDS` asks for another number of seeds.
 pub fn trials() -> Vec<Trial> {
-    let seeds = std::env::var("SEGFUSE_TEST_SEEDS").map_or(400, |seeds| seeds.parse().expect("a number of seeds"));
+    let seeds = std::env::var("SEGFUSE_TEST_SEEDS").map_or(200, |seeds| seeds.parse().expect("a number of seeds"));
     let firsts = (0..seeds).step_by(SEEDS_PER_TRIAL);
     firsts
         .map(|first| trial(&format!("fuzz::from_seed_{first}"), move || run((first..seeds).take(SEEDS_PER_TRIAL))))
@@ -34,23 +37,27 @@ fn run(seeds: impl Iterator<Item = u64>) {
     let cramped = Session::builder().backend(Backend::Cpu).memory_limit(512).build().unwrap();
     let sessions = [Setting::Optimised.session(Backend::Cpu), Setting::Plain.session(Backend::Cpu), cramped];
     sessions.iter().for_each(|session| drop(session.execute(TABLE).unwrap()));
-    let (grammar, mut faults, mut answered) = (Grammar::new(), vec![], 0);
+    let (grammar, mut faults, mut answered, mut refused) = (Grammar::new(), vec![], 0, 0);
     for seed in seeds {
         let mut generator = Generator { grammar: &grammar, rng: StdRng::seed_from_u64(seed), has_one_answer: true };
         let depth = generator.rng.random_range(2..6);
         let sql = generator.expand("query", depth);
         let answers = sessions.iter().filter_map(|session| survive(&sql, &mut faults, || answer(session, &sql)));
         let answers: Vec<_> = answers.collect();
-        answered += answers.len().min(1);
+        *if answers.is_empty() { &mut refused } else { &mut answered } += 1;
         if generator.has_one_answer && answers.iter().any(|other| *other != answers[0]) {
             faults.push(format!("{sql}\n  has several answers: {:.600}", format!("{answers:?}")));
+        }
+        for _ in 0..CALLS_PER_SEED {
+            let call = format!("SELECT {} FROM t", generator.expand("call", 0));
+            survive(&call, &mut faults, || answer(&sessions[0], &call));
         }
         // Damage may leave a query that runs for ever, so it is only planned.
         let damaged = generator.damage(&sql);
         survive(&damaged, &mut faults, || sessions[0].sql(&damaged)?.explain());
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-    assert!(answered > 0, "the grammar makes nothing that runs");
+    assert!(answered > refused / 2, "the grammar makes little that runs");
 }
 
 /// The sorted rows.
