@@ -129,6 +129,12 @@ impl Spread {
     }
 }
 
+/// Values of which none, some or most are NULL.
+pub fn random_column(ty: Type, spread: Spread, len: usize, rng: &mut StdRng) -> Vec<Value> {
+    let nulls = *[0.0, 0.15, 0.15, 0.8].choose(rng).unwrap();
+    (0..len).map(|_| if rng.random_bool(nulls) { Value::Null } else { spread.draw(ty, rng) }).collect()
+}
+
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub ty: Type,

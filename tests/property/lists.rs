@@ -35,14 +35,14 @@ pub struct Aggregate {
     pub arguments: String,
     pub tolerance: f64,
     percent: usize,
-    of: fn(&[Value], usize) -> Value,
+    evaluate: fn(&[Value], usize) -> Value,
 }
 
 const ROUNDING: f64 = 1e-9;
 
 impl Aggregate {
     pub fn named(name: &'static str, percent: usize) -> Self {
-        let (tolerance, of): (_, fn(&[Value], usize) -> Value) = match name {
+        let (tolerance, evaluate): (_, fn(&[Value], usize) -> Value) = match name {
             "count" => (0.0, |values, _| Integer(naive::count(values) as i128)),
             "min" => (0.0, |values, _| naive::quantile_disc(values, 0)),
             "max" => (0.0, |values, _| naive::quantile_disc(values, 100)),
@@ -60,7 +60,11 @@ impl Aggregate {
         };
         let arguments =
             if name.starts_with("quantile") { format!(", {}", percent as f64 / 100.0) } else { String::new() };
-        Self { name, arguments, tolerance, percent, of }
+        Self { name, arguments, tolerance, percent, evaluate }
+    }
+
+    pub fn of(&self, values: &[Value]) -> Value {
+        (self.evaluate)(values, self.percent)
     }
 
     /// One that is defined for all of `lists`.
@@ -237,7 +241,7 @@ impl Lists {
 
     pub fn aggregate(&self, aggregate: &Aggregate) -> Column {
         self.each(&format!("list_{}(${})", aggregate.name, aggregate.arguments), aggregate.tolerance, |list| {
-            (aggregate.of)(list, aggregate.percent)
+            aggregate.of(list)
         })
     }
 

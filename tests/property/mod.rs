@@ -1,10 +1,12 @@
-//! Seeded random chains of list and group operations, checked against a naive evaluator.
+//! Seeded random chains of list and group operations, windows and joins, checked against a naive evaluator.
 
 mod data;
 mod groups;
+mod joins;
 mod lists;
 mod naive;
 pub mod size_classes;
+mod windows;
 
 use libtest_mimic::Trial;
 use rand::prelude::*;
@@ -26,7 +28,12 @@ struct Case {
 /// `SEGFUSE_TEST_SEEDS` asks for another number of seeds. The GPU has fewer, since it compiles each chain.
 pub fn trials() -> Vec<Trial> {
     let asked = std::env::var("SEGFUSE_TEST_SEEDS").ok().map(|seeds| seeds.parse().expect("a number of seeds"));
-    let kinds = [("lists", random_lists as fn(&mut StdRng) -> Case), ("groups", random_groups)];
+    let kinds = [
+        ("lists", random_lists as fn(&mut StdRng) -> Case),
+        ("groups", random_groups),
+        ("windows", windows::random_case),
+        ("joins", joins::random_case),
+    ];
     let mut trials = vec![];
     for backend in BACKENDS {
         let (seeds, per_trial) = if backend == Backend::Gpu { (30, 1) } else { (300, 20) };

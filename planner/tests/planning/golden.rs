@@ -2,7 +2,7 @@
 
 use crate::{Tables, parse, plan};
 
-const QUERIES: [(&str, &str); 9] = [
+const QUERIES: [(&str, &str); 12] = [
     ("list_pipeline", "SELECT sum(list_median(list_sort(list_filter(xs, lambda x: x > 0.25)))) FROM t"),
     ("group_pipeline", "SELECT sum(m) FROM (SELECT median(v) AS m FROM t WHERE v > 0.25 GROUP BY k)"),
     ("select_element", "SELECT list_sort(xs)[-2] FROM t"),
@@ -12,6 +12,12 @@ const QUERIES: [(&str, &str); 9] = [
     ("hash_aggregate", "SELECT name, avg(i), count(*) FROM (SELECT * FROM t ORDER BY v) GROUP BY name"),
     ("unnest", "SELECT k, x FROM t, unnest(ns) AS u(x) WHERE x > k"),
     ("guarded_division", "SELECT list_sum([100 // x FOR x IN ns IF x <> 0]) FROM t WHERE k > 0"),
+    (
+        "above_median",
+        "SELECT count(*), sum(v) FROM (SELECT v, median(v) OVER (PARTITION BY k) AS m FROM t) WHERE v > m",
+    ),
+    ("top_ranked", "SELECT k, v FROM t QUALIFY row_number() OVER (PARTITION BY k ORDER BY v DESC) <= 3"),
+    ("lookup_join", "SELECT d.name, median(facts.v) FROM d, facts WHERE d.k = facts.k AND facts.i > 0 GROUP BY d.name"),
 ];
 
 #[test]

@@ -4,6 +4,7 @@ mod fusion;
 mod golden;
 mod reference;
 mod refusals;
+mod relations;
 mod scaling;
 
 use std::sync::Arc;

@@ -1,0 +1,89 @@
+//! What joins and windows cost: their steps, the columns that they move, and their sorts.
+
+use segfuse_ir::{Op, Sink};
+use segfuse_planner::{Plan, Step};
+
+use crate::{count, plan, stages};
+
+fn steps(plan: &Plan) -> String {
+    let name = |step: &Step| match step {
+        Step::Scan(scan) => scan.table.name.clone(),
+        Step::Constants { .. } => "values".into(),
+        Step::Run(run) => run.stage.kind().into(),
+        Step::Join { left, right, join, .. } => format!("join({left},{right};{} keys)", join.keys.len()),
+        Step::Concat { .. } => "concat".into(),
+    };
+    plan.steps.iter().map(name).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn joins_find_their_keys_and_index_the_smaller_table() {
+    for (from, expected) in [
+        ("facts JOIN d USING (k)", "facts d join(0,1;1 keys) program"),
+        ("d JOIN facts ON facts.k = d.k AND d.name = facts.name", "d facts join(1,0;2 keys) program"),
+        ("d, facts WHERE d.k = facts.k AND d.i < facts.i", "d facts join(1,0;1 keys) program"),
+        ("d LEFT JOIN facts USING (k)", "d facts join(0,1;1 keys) program"),
+        ("facts LEFT JOIN d ON facts.k = d.k AND d.i > 0", "facts d program join(0,2;1 keys) program"),
+        ("facts WHERE k IN (SELECT k FROM d)", "facts d program program join(0,2;1 keys) program"),
+    ] {
+        assert_eq!(steps(&plan(&format!("SELECT sum(facts.v) FROM {from}"))), expected, "{from}");
+    }
+}
+
+#[test]
+fn a_filter_reaches_the_scans_under_joins_and_unions() {
+    let both = "(SELECT k, i FROM a UNION ALL SELECT k, i FROM b)";
+    let plan =
+        plan(&format!("SELECT c.v FROM {both} AS u JOIN c USING (k) LEFT JOIN d USING (k) WHERE u.i > 3 AND d.i > 3"));
+    let bounds = |step: &Step| if let Step::Scan(scan) = step { Some(scan.bounds.len()) } else { None };
+    assert_eq!(Vec::from_iter(plan.steps.iter().filter_map(bounds)), [1, 1, 0, 0]);
+}
+
+#[test]
+fn windows_share_their_partitions_and_sorts() {
+    let cases: [(&str, &[usize], usize); 6] = [
+        ("median(v) OVER (PARTITION BY k), sum(v) OVER (PARTITION BY k)", &[1], 0),
+        ("rank() OVER w, sum(v) OVER w, dense_rank() OVER w", &[1], 1),
+        ("k, v, lag(v) OVER w, row_number() OVER w", &[1], 1),
+        // Rows that tie can now be told apart, so their numbers come along, and are sorted first.
+        ("i, row_number() OVER w", &[3], 2),
+        ("row_number() OVER (), sum(v) OVER (ROWS 2 PRECEDING)", &[1], 0),
+        ("max(v) OVER (PARTITION BY k, i), min(v) OVER (PARTITION BY i, k), avg(v) OVER ()", &[1, 3], 0),
+    ];
+    for (items, payloads, sorts) in cases {
+        let plan = plan(&format!("SELECT {items} FROM t WINDOW w AS (PARTITION BY k ORDER BY v)"));
+        let moved = stages(&plan).into_iter().filter_map(|stage| match &stage.sink {
+            Sink::Partition { payloads, .. } => Some(payloads.len()),
+            _ => None,
+        });
+        assert_eq!(
+            (&Vec::from_iter(moved)[..], count(&plan, |op| matches!(op, Op::Order { .. }))),
+            (payloads, sorts),
+            "{items}"
+        );
+    }
+}
+
+#[test]
+fn a_limit_on_a_rank_selects_before_it_sorts() {
+    let rank = "OVER (PARTITION BY k ORDER BY v DESC)";
+    for (sql, selections) in [
+        (format!("SELECT v FROM t QUALIFY row_number() {rank} <= 3"), 1),
+        (format!("SELECT v FROM (SELECT *, rank() {rank} AS r FROM t) WHERE k > 0 AND 4 > r"), 1),
+        (format!("SELECT v FROM t QUALIFY dense_rank() {rank} <= 3"), 0),
+        (format!("SELECT lead(v) {rank} FROM t QUALIFY rank() {rank} = 1"), 0),
+    ] {
+        let plan = plan(&sql);
+        assert_eq!(steps(&plan), "t partition program", "{sql}");
+        assert_eq!(count(&plan, |op| matches!(op, Op::Select { .. })), selections, "{sql}");
+    }
+}
+
+#[test]
+fn only_rolling_quantiles_need_the_cpu() {
+    let window = "OVER (PARTITION BY k ORDER BY i RANGE 3 PRECEDING)";
+    for (call, needs_cpu) in [("median(v)", true), ("stddev(v)", false), ("list(v)", false), ("arg_max(v, i)", false)] {
+        let plan = plan(&format!("SELECT {call} {window} FROM t"));
+        assert_eq!(stages(&plan).iter().any(|stage| stage.cpu_only().is_some()), needs_cpu, "{call}");
+    }
+}
