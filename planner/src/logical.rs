@@ -68,6 +68,8 @@ pub struct Windows {
     /// Its columns: the row's position in the input, and whether it has passed `filter`.
     pub row: ExprId,
     pub kept: ExprId,
+    /// What puts peers in order: the `row` of the block's first such operator, since each one shuffles the rows.
+    pub tie_breaker: ExprId,
     pub filter: Vec<ExprId>,
     /// A rank, and the highest value of it that `filter` lets through.
     pub top: Option<(ExprId, i64)>,

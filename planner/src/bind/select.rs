@@ -1,13 +1,16 @@
 //! Binds one SELECT block.
 
 use petgraph::graph::NodeIndex;
-use segfuse_ir::{Error, Result};
+use segfuse_ir::{Error, ErrorKind, Result};
 
 use super::Binder;
 use super::scope::{Column, Relation, find};
 use crate::expr::{Direction, ExprId};
 use crate::logical::{Operator, Sort};
 use crate::query::{Expr, ExprKind, GroupBy, Item, Name, Select, SortKey};
+
+/// Stars upon stars could otherwise double them at every level.
+const MAX_COLUMNS: usize = 10_000;
 
 /// The expressions of a block, over the rows of the operator that its clauses have led to so far.
 pub struct Block {
@@ -126,6 +129,9 @@ impl Binder<'_> {
                         return Err(Error::invalid("`*` selects no column").at(place));
                     }
                 }
+            }
+            if columns.len() > MAX_COLUMNS {
+                return Err(Error::new(ErrorKind::Limit, format!("too many columns: the limit is {MAX_COLUMNS}")));
             }
         }
         if columns.is_empty() { Err(Error::invalid("SELECT needs at least one column")) } else { Ok(columns) }

@@ -204,6 +204,7 @@ impl Binder<'_> {
     pub(super) fn place_windows(&mut self, block: &mut Block) {
         let mut operators: Vec<(Vec<ExprId>, Option<Order>, NodeIndex)> = vec![];
         let (mut last, mut moved, graph) = (block.operator, HashMap::new(), &mut self.plan.graph);
+        let mut first_row = None;
         for id in block.exprs_mut() {
             *id = self.plan.exprs.replaced(*id, &mut moved, &mut |exprs, id| {
                 let Some(call) = exprs.window(id).filter(|call| call.window.operator.is_none()) else {
@@ -219,8 +220,14 @@ impl Binder<'_> {
                     graph.add_edge(std::mem::replace(&mut last, node), node, ());
                     let (row, kept) =
                         (exprs.column(node, 0, BIGINT, "row".into()), exprs.column(node, 1, BOOLEAN, "kept".into()));
-                    graph[node] =
-                        Operator::Window(Windows { keys: keys.clone(), row, kept, filter: vec![], top: None });
+                    graph[node] = Operator::Window(Windows {
+                        keys: keys.clone(),
+                        row,
+                        kept,
+                        tie_breaker: *first_row.get_or_insert(row),
+                        filter: vec![],
+                        top: None,
+                    });
                     operators.push((keys, None, node));
                     operators.len() - 1
                 });

@@ -57,15 +57,19 @@ pub fn demands(plan: &LogicalPlan) -> BTreeMap<NodeIndex, Demand> {
                 let later = [results.clone(), certain(filter)].concat();
                 [certain(lists), split(&uncertain(&later), &earlier)].concat()
             }
-            Operator::Window(Windows { keys, filter, .. }) => {
+            Operator::Window(Windows { keys, filter, tie_breaker, .. }) => {
                 let later = uncertain(&[results.clone(), certain(filter)].concat());
                 let mut reads = vec![];
                 for need in split(&later, &|it| earlier(it) || it.is_column()) {
                     match exprs.window(need.expr).filter(|call| call.window.operator == Some(node)) {
-                        Some(call) => reads.extend(certain(&[&keys[..], &call.inputs()].concat())),
+                        Some(call) => {
+                            reads.extend(certain(&[&keys[..], &call.inputs()].concat()));
+                            reads.extend(certain(&[*tie_breaker]).into_iter().filter(|_| call.sees_ties()));
+                        }
                         None => reads.push(need),
                     }
                 }
+                reads.retain(|need| exprs[need.expr].facts.origin != Some(node));
                 reads
             }
             Operator::Group { keys } => {

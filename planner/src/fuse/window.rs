@@ -17,7 +17,7 @@ use crate::window::{Partition, Sorted, Top, Way, WindowCall};
 struct Work<'a> {
     windows: &'a Windows,
     calls: Vec<WindowCall<'a>>,
-    /// The values that only pass through. The lists among them go around the partition, and are joined on again.
+    /// The values that only pass through, and perhaps the row's number. The lists among them go around the partition, and are joined on again.
     flat: Vec<Need>,
     lists: Vec<Need>,
 }
@@ -33,9 +33,11 @@ impl<'a> Work<'a> {
     fn new(exprs: &'a Exprs, node: NodeIndex, windows: &'a Windows, demand: &Demand) -> Self {
         let later = [&demand.results[..], &certain(&windows.filter)].concat();
         let parts = split(exprs, &later, &|it| it.facts.origin < Some(node) || it.is_column());
-        let (own, earlier): (Vec<_>, _) =
-            uncertain(&parts).into_iter().partition(|it| exprs[it.expr].facts.origin == Some(node));
-        let (lists, flat) = earlier.into_iter().partition(|it| exprs[it.expr].ty.is_list());
+        let (own, earlier): (Vec<_>, _) = uncertain(&parts)
+            .into_iter()
+            .partition(|it| exprs[it.expr].facts.origin == Some(node) && it.expr != windows.row);
+        let (lists, mut flat): (Vec<_>, Vec<_>) = earlier.into_iter().partition(|it| exprs[it.expr].ty.is_list());
+        flat.extend(certain(&[windows.row]).into_iter().filter(|_| !lists.is_empty()));
         Self { windows, calls: own.iter().filter_map(|it| exprs.window(it.expr)).collect(), flat, lists }
     }
 
@@ -63,7 +65,7 @@ impl Fusion {
         if work.calls.is_empty() {
             windows.filter.iter().for_each(|condition| input.filter(*condition));
             input.note_filter(&windows.filter);
-            return Ok(input);
+            return Ok(input.numbered(windows.row));
         }
         let mut lists = None;
         if !work.lists.is_empty() {
@@ -88,11 +90,9 @@ impl Fusion {
 
         let mut needs = work.flat.clone();
         needs.extend(work.calls.iter().map(|call| Need { expr: call.id, certain: false }));
-        needs.extend(certain(&[windows.row]).into_iter().filter(|_| lists.is_some()));
         let mut stage = self.each_frame(stage, over, &work, &needs, frames)?;
         if let Some(lists) = lists {
-            let columns: Vec<_> =
-                needs.iter().filter(|it| it.expr != windows.row).map(|it| (it.expr, it.expr)).collect();
+            let columns: Vec<_> = needs.iter().map(|it| (it.expr, it.expr)).collect();
             let rows = self.side(stage, &certain(&[windows.row]), &columns)?;
             stage = self.joined([&lists, &rows], Matches::Any, windows.kept, "give each row its lists back".into());
             stage.filter(windows.kept);
@@ -103,7 +103,7 @@ impl Fusion {
     }
 
     fn partitioned(&mut self, work: &Work, demand: &Demand, input: Open) -> Result<Partitioned> {
-        let (exprs, Windows { keys, row, .. }) = (self.exprs.clone(), work.windows);
+        let (exprs, Windows { keys, row, tie_breaker, .. }) = (self.exprs.clone(), work.windows);
         let flat = demand.reads.iter().map(|need| need.expr).filter(|expr| !exprs[*expr].ty.is_list());
         let stage = self.without_lists(input, flat, &demand.reads)?.numbered(*row);
 
@@ -114,13 +114,13 @@ impl Fusion {
         let mut needs = split(&exprs, &[&certain(&inputs)[..], &work.flat].concat(), &|_| true);
         needs.retain(|need| !slots.contains_key(&need.expr));
         // Rows that tie in all that is moved cannot be told apart.
-        let shows_ties = |call: &WindowCall| {
-            call.sees_ties() && (!work.lists.is_empty() || needs.iter().any(|it| !call.parts.order.contains(&it.expr)))
-        };
-        let tie_breaker = (!keys.is_empty() && work.calls.iter().any(shows_ties)).then_some(*row);
-        if tie_breaker.is_some() || !work.lists.is_empty() || needs.is_empty() {
-            needs.extend(certain(&[*row]));
-        }
+        let shows_ties =
+            |call: &WindowCall| call.sees_ties() && needs.iter().any(|it| !call.parts.order.contains(&it.expr));
+        let is_shuffled = !keys.is_empty() || tie_breaker != row;
+        let tie_breaker = (is_shuffled && work.calls.iter().any(shows_ties)).then_some(*tie_breaker);
+        // Something must be moved, to give a partition its length.
+        let added = tie_breaker.or(needs.is_empty().then_some(*row)).filter(|id| needs.iter().all(|it| it.expr != *id));
+        needs.extend(certain(added.as_slice()));
 
         let names: Vec<_> = keys.iter().map(|key| exprs.brief(*key)).collect();
         stage.note(if keys.is_empty() {

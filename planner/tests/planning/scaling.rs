@@ -39,3 +39,12 @@ fn too_deep_an_expression_is_refused() {
     let deep = format!("a{}", " + 1".repeat(100));
     assert_eq!(try_plan(&stacked(50, &deep, "l"), OPTIMISED).unwrap_err().kind(), ErrorKind::Limit);
 }
+
+#[test]
+fn too_many_columns_are_refused() {
+    let ctes: String = (1..40).map(|n| format!(", c{n} AS (SELECT *, * FROM c{})", n - 1)).collect();
+    assert_eq!(
+        try_plan(&format!("WITH c0 AS (FROM t){ctes} FROM c39"), OPTIMISED).unwrap_err().kind(),
+        ErrorKind::Limit
+    );
+}
