@@ -101,7 +101,7 @@ impl Exprs {
             keys = vec![derive(keys[0], "or_zero", or_zero, &ty), is_null];
         }
         if ty.machine() == Type::I128 {
-            keys.push(derive(keys[0], "high_word", high_word, &BIGINT));
+            keys.push(derive(keys[0], "high_word", |c| c.strict(|[x]| c.halves(x)[0]), &BIGINT));
             keys[0] = derive(keys[0], "low_word", |c| c.strict(|[x]| c.cast(Type::I64, x)), &BIGINT);
         }
         Some(keys)
@@ -111,10 +111,6 @@ impl Exprs {
 fn or_zero(c: &Call) -> Lowered {
     let key = c.flat(0);
     c.present(c.choose(key.valid, key.value, 0)).into()
-}
-
-fn high_word(c: &Call) -> Lowered {
-    c.strict(|[x]| c.cast(Type::I64, c.div(c.sub(x, c.cast(Type::I128, c.cast(Type::U64, x))), 1_i128 << 64)))
 }
 
 fn leniently(c: &Call) -> Lowered {

@@ -8,11 +8,11 @@ use petgraph::graph::NodeIndex;
 use segfuse_ir::{Error, Place, Result};
 
 use super::Binder;
-use super::scope::{Column, Relation, find};
+use super::scope::{Column, Relation, Scope, find};
 use crate::expr::{ExprId, Kind};
 use crate::logical::{self, Keeps, Operator};
 use crate::lower::{Call, Lowered};
-use crate::query::{Join, JoinCondition, JoinKind, Literal, Name};
+use crate::query::{Join, JoinCondition, JoinKind, Literal, Name, Query};
 use crate::types::{BIGINT, BOOLEAN};
 
 /// The function that makes its first argument NULL in the rows that matched nothing.
@@ -43,9 +43,20 @@ impl Joined {
 impl Binder<'_> {
     pub(super) fn join(&mut self, join: &Join) -> Result<Relation> {
         let left = self.query(&join.tables[0])?;
-        // With the left table around it, a right one that reads its columns is refused as correlated.
-        let right = self.within(left.clone(), |binder| binder.within(Rc::default(), |it| it.query(&join.tables[1])))?;
-        let mut tables = [left, right].map(Rc::unwrap_or_clone);
+        let right = self.table_after(std::slice::from_ref(&left), &join.tables[1])?;
+        self.join_tables(join, [left, right].map(Rc::unwrap_or_clone))
+    }
+
+    /// With the `earlier` tables around it, one that reads their columns is refused as correlated.
+    pub(super) fn table_after(&mut self, earlier: &[Rc<Relation>], table: &Arc<Query>) -> Result<Rc<Relation>> {
+        let depth = self.outer.len();
+        self.outer.extend(earlier.iter().map(|input| Scope { input: input.clone(), ..Scope::default() }));
+        let relation = self.query(table);
+        self.outer.truncate(depth);
+        relation
+    }
+
+    pub(super) fn join_tables(&mut self, join: &Join, mut tables: [Relation; 2]) -> Result<Relation> {
         let using = using(&tables, &join.condition, &join.place)?;
         tell_apart(&mut tables, &using, join.suffix);
         let joining = Joining { join, tables, using };

@@ -6,6 +6,7 @@ mod coerce;
 mod expr;
 mod grouping;
 mod join;
+mod join_order;
 mod scope;
 mod select;
 mod sets;
@@ -98,7 +99,7 @@ impl Binder<'_> {
                 Relation { columns: [&input.columns[..], &added.columns].concat(), synonyms, ..added }
             }
             Query::Select(select) => {
-                let input = self.from(select.from.as_ref())?;
+                let input = self.tables(select)?;
                 self.within(input, |binder| binder.select(select))?
             }
             Query::Join(join) => self.join(join)?,

@@ -25,10 +25,10 @@ impl Binder<'_> {
         }
         let relation = self.query(query)?;
         let [Column { expr: candidate, .. }] = relation.columns[..] else {
-            return Err(Error::invalid(format!(
-                "a subquery after IN needs one column, not {}",
-                relation.columns.len()
-            )));
+            return Err(match self.plan.exprs[value].ty.fields() {
+                Some(_) => Error::unsupported("IN with a subquery of several columns").with_help("use a SEMI JOIN"),
+                None => Error::invalid(format!("a subquery after IN needs one column, not {}", relation.columns.len())),
+            });
         };
         let equal = self.apply("=", vec![value, candidate], place)?;
         let keys = self.plan.exprs.join_keys(equal).ok_or_else(|| {

@@ -78,9 +78,6 @@ impl Binder<'_> {
         };
         for (index, input) in inputs.into_iter().enumerate() {
             let mut input = self.plan.exprs.boxed(input);
-            if self.plan.exprs[input].ty.is_list() {
-                return Err(Error::unsupported(format_args!("a window function of {}", self.plan.exprs[input].ty)));
-            }
             if let Some(filter) = filter.filter(|_| self.plan.exprs[input].facts.may_fail) {
                 let null = self.plan.exprs.literal(&Literal::Null, place);
                 input = self.plan.exprs.case(vec![filter], vec![input, null], place)?;

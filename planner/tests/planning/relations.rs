@@ -22,6 +22,10 @@ fn joins_find_their_keys_and_index_the_smaller_table() {
         ("facts JOIN d USING (k)", "facts d join(0,1;1 keys) program"),
         ("d JOIN facts ON facts.k = d.k AND d.name = facts.name", "d facts join(1,0;2 keys) program"),
         ("d, facts WHERE d.k = facts.k AND d.i < facts.i", "d facts join(1,0;1 keys) program"),
+        (
+            "d, e, facts WHERE d.k = facts.k AND facts.i = e.i",
+            "d e facts join(2,0;1 keys) program join(4,1;1 keys) program",
+        ),
         ("d LEFT JOIN facts USING (k)", "d facts join(0,1;1 keys) program"),
         ("facts LEFT JOIN d ON facts.k = d.k AND d.i > 0", "facts d program join(0,2;1 keys) program"),
         ("facts WHERE k IN (SELECT k FROM d)", "facts d program join(0,1;1 keys) program"),
