@@ -41,6 +41,11 @@ pub const SAMPLES: &[Sample] = &[
         sql: "SELECT name, count(*), max(v), stddev(v) FROM events GROUP BY name",
         stages: &["hash_aggregate", "program"],
     },
+    Sample {
+        name: "window_frames",
+        sql: "SELECT sum(v) OVER (w ROWS 2 PRECEDING), max(v) OVER (w RANGE 2 PRECEDING) FROM events WINDOW w AS (ORDER BY k)",
+        stages: &["partition", "program"],
+    },
     Sample { name: "top_rows", sql: "SELECT k FROM events ORDER BY name, v DESC LIMIT 5", stages: &["sort"] },
     Sample {
         name: "shared_subquery",

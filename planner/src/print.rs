@@ -9,6 +9,7 @@ use crate::bind::{IF_MATCHED, IN_SUBQUERY};
 use crate::expr::{Direction, ExprId, Exprs, Kind, Named, Over};
 use crate::query::{Call, Expr, ExprKind, FrameBound, FrameUnits, Literal, SortKey, Window};
 use crate::types::SqlType;
+use crate::window;
 
 const NAME_BYTES: usize = 256;
 const BRIEF_BYTES: usize = 100;
@@ -131,6 +132,23 @@ impl Sql {
     fn over<S: Syntax>(&mut self, partition: &[S], order: impl Iterator<Item = (S, Direction)>) -> fmt::Result {
         self.list(if partition.is_empty() { " OVER (" } else { " OVER (PARTITION BY " }, partition, "")?;
         self.order(if partition.is_empty() { "ORDER BY " } else { " ORDER BY " }, order)
+    }
+
+    /// A frame that is not the usual one, with a bound by value as its limit; then the closing parenthesis.
+    fn frame<S: Syntax>(&mut self, frame: [window::Bound; 2], limits: &[S]) -> fmt::Result {
+        use window::Bound::*;
+        if !matches!(frame, [Unbounded, Groups(0)] | [Unbounded, Unbounded]) {
+            let mut limits = limits.chunks(2);
+            for (lead, bound) in [" BETWEEN ", " AND "].into_iter().zip(frame) {
+                match bound {
+                    Unbounded => write!(self, "{lead}UNBOUNDED"),
+                    Rows(offset) => write!(self, "{lead}ROW {offset:+}"),
+                    Groups(offset) => write!(self, "{lead}GROUP {offset:+}"),
+                    Value => limits.next().map_or(Ok(()), |pair| self.after(lead, &pair[1])),
+                }?;
+            }
+        }
+        self.write_str(")")
     }
 
     fn written_call(&mut self, call: &Call, ignore_nulls: bool) -> fmt::Result {
@@ -306,7 +324,7 @@ impl Syntax for Bound<'_> {
                 }
                 let order = self.parts(parts.order).into_iter().zip(window.order.iter().copied());
                 out.over(&self.parts(parts.partition), order)?;
-                out.write_str(")")
+                out.frame(window.frame, &self.parts(parts.limits))
             }
             Kind::Call(function) if elided => write!(out, "{}(...)", function.name),
             Kind::Call(function) => out.call(function.name, &self.parts(&node.arguments)),

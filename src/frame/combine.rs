@@ -100,11 +100,15 @@ impl Frame {
         })
     }
 
-    /// A chain of one operator is one query, however long it is.
+    /// A chain of unions is one query, however long it is.
     #[track_caller]
     fn combined(&self, other: &Self, operator: SetOperator) -> Self {
         let earlier = match self.query.as_deref() {
-            Ok(Query::Combined { operator: same, by_name: false, inputs, .. }) if *same == operator => Some(inputs),
+            Ok(Query::Combined { operator: SetOperator::UnionAll, by_name: false, inputs, .. })
+                if operator == SetOperator::UnionAll =>
+            {
+                Some(inputs)
+            }
             _ => None,
         };
         self.with(other, self.steps + usize::from(earlier.is_none()), |[first, last], _, place| {

@@ -18,9 +18,10 @@ impl Translator<'_> {
         quantifier: SetQuantifier,
         last: &SetExpr,
     ) -> Result<Arc<Query>> {
-        // A chain of one operator is one query, however long it is.
+        // A chain of one kind of union is one query, however long it is.
         let mut rest = vec![last];
         while let SetExpr::SetOperation { left, op: earlier, set_quantifier, right } = first
+            && op == ast::SetOperator::Union
             && (*earlier, *set_quantifier) == (op, quantifier)
         {
             rest.push(right);

@@ -1,5 +1,7 @@
 //! Binds calls with OVER, and gives a block's windows their operators.
 
+use arrow::array::AsArray;
+use arrow::datatypes::IntervalMonthDayNanoType;
 use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
 use segfuse_ir::{Error, Place, Result, Type};
@@ -190,7 +192,11 @@ impl Binder<'_> {
         if exprs[id].facts.reads_rows {
             return Err(Error::unsupported("a frame whose offset varies from row to row").at(&offset.place));
         }
-        if exprs.is_null(id) || exprs.number(id).is_some_and(|number| number < 0.0 || number.is_nan()) {
+        let interval = exprs
+            .array(&[id], &exprs[id].ty)
+            .and_then(|it| it.as_primitive_opt::<IntervalMonthDayNanoType>()?.iter().next()?);
+        let goes_back = interval.is_some_and(|it| it.months < 0 || it.days < 0 || it.nanoseconds < 0);
+        if exprs.is_null(id) || goes_back || exprs.number(id).is_some_and(|number| number < 0.0 || number.is_nan()) {
             return Err(Error::invalid("a frame's offset cannot be negative or NULL").at(&offset.place));
         }
         Ok(id)
