@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::time::Instant;
 
 use segfuse_cpu::JoinIndex;
-use segfuse_ir::{Context, Join, Op, Result, Scalar, Stage, Type};
+use segfuse_ir::{Context, Join, Op, Result, Scalar, Sink, Stage, Type};
+use segfuse_planner::Step;
 
 use super::arguments::Arguments;
 use super::table::Storage;
@@ -121,7 +122,7 @@ impl Execution<'_> {
         let (kind, types, storage) = match &mut task.work {
             Work::Stage(stage) => {
                 let mut arguments = self.take_arguments(step)?;
-                let storage = self.run_stage(stage, &mut arguments, task.rows_before, input, cpu);
+                let storage = self.run_stage(step, stage, &mut arguments, task.rows_before, input, cpu);
                 self.arguments.insert(step, arguments);
                 (stage.kind(), stage.output_types(), storage?)
             }
@@ -144,6 +145,7 @@ impl Execution<'_> {
 
     fn run_stage(
         &mut self,
+        step: usize,
         stage: &Stage,
         arguments: &mut Arguments,
         rows_before: usize,
@@ -160,6 +162,13 @@ impl Execution<'_> {
         }
         let Some(context) = cpu else {
             let (tables, input) = (self.tables_on_device(arguments)?, self.upload(input)?);
+            let (is_partition, query) = (matches!(stage.sink, Sink::Partition { .. }), self.query);
+            let reader = query.plan.steps[step..].iter().take_while(|_| is_partition).find_map(|later| match later {
+                Step::Run(run) if run.input == step => Some(&run.stage),
+                _ => None,
+            });
+            self.device()?
+                .expect(reader.filter(|it| it.cpu_only().is_none() && it.program.columns == stage.output_types()));
             return self.device()?.stage(&stage, &parameters, &tables, &input).map(Storage::Device);
         };
         let (tables, input) = (self.tables_on_host(arguments)?, self.download_all(input)?);

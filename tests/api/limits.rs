@@ -56,6 +56,7 @@ fn queries_past_a_limit_are_refused(backend: Backend) {
         (chained(1100, "FROM previous"), "nested too deeply"),
         (format!("SELECT {}1{}", "list_transform([1], lambda x: ".repeat(9), ")".repeat(9)), "lambdas nest over 8"),
         (format!("SELECT 1 FROM range(1) t(i) GROUP BY CUBE ({})", listed(30, ", ", |n| format!("i + {n}"))), "1024"),
+        (chained(40, "SELECT *, * FROM previous"), "too many columns"),
         ("SELECT count(*) FROM range(1000000000000000)".into(), "longer than 2^32"),
     ] {
         let error = session.execute(&sql).unwrap_err();

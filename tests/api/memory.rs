@@ -70,7 +70,9 @@ pub fn checked(tested: &Session, sql: &str) -> Outcome {
     let expected =
         session(Session::builder().backend(Backend::Cpu)).execute(sql).unwrap_or_else(|error| panic!("{error}"));
     let found = tested.execute(sql).unwrap_or_else(|error| panic!("{sql}: {error}"));
-    assert!(printed(found.batches()) == printed(expected.batches()), "{sql} gives {:.500}", printed(found.batches()));
+    let [rows, expected] = [&found, &expected].map(|outcome| printed(outcome.batches()));
+    let difference = rows.split("; ").zip(expected.split("; ")).find(|(row, expected)| row != expected);
+    assert!(rows == expected, "{sql} has other rows: {difference:?}");
     found
 }
 

@@ -35,7 +35,7 @@ impl<'a> Execution<'a> {
         self.conquer(&mut Keyed { task, keys: keys.len(), division: Division::Groups }, dealer.buckets, 1, out)
     }
 
-    /// Input that has more than `most` bytes, or does not fit, is reduced piece by piece, and the CPU merges the states.
+    /// Input that has more than `most` bytes, or does not fit, is reduced piece by piece, and the states are merged.
     pub(super) fn reduce(&mut self, mut task: Task<'a>, run: &Run, most: usize, out: &mut Consumer<'_, 'a>) -> Flow {
         let (origin, mut halves, mut states) = (task.origin, None, Store::default());
         self.whole_or(&mut task, (run.input, most), out, &mut |this, part| {
@@ -44,9 +44,8 @@ impl<'a> Execution<'a> {
             this.piecewise(partial, part, &mut |this, part| Ok(this.store(&mut states, part)?))
         })?;
         let Some((_, keys, finish)) = halves else { return Ok(()) };
-        let task = Task::derived(origin.on_cpu(), stages::partition(&states.types, keys)?);
-        let (mut keyed, mut finish) =
-            (Keyed { task, keys, division: Division::Groups }, Task::derived(origin.on_cpu(), finish));
+        let task = Task::derived(origin, stages::partition(&states.types, keys)?);
+        let (mut keyed, mut finish) = (Keyed { task, keys, division: Division::Groups }, Task::derived(origin, finish));
         self.divide(&mut keyed, states, 0, &mut |this, lists| this.piecewise(&mut finish, lists, out))
     }
 }

@@ -33,6 +33,10 @@ pub(super) fn partition(types: &[ColumnType], keys: usize) -> Result<Stage> {
     let mut builder = Builder::new(types.to_vec());
     let mut columns: Vec<_> = (0..types.len()).map(|column| read(&mut builder, column)).collect();
     let (all, payloads) = (builder.bool(true), columns.split_off(keys));
+    for Nullable { value, valid } in &mut columns {
+        let zero = builder.integer(builder[*value].ty, 0);
+        *value = builder.choose(*valid, *value, zero);
+    }
     builder.finish(all, Sink::Partition { keys: columns, payloads })
 }
 

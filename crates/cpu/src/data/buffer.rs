@@ -126,3 +126,27 @@ impl Drop for Buffer {
 pub fn split_by_lengths<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
     lengths.into_iter().map(|len| values.split_off_mut(..len).expect("the parts fit")).collect()
 }
+
+/// Columns of equal length, each with the bytes of one value, that are handed out from the front.
+///
+/// Tasks that each fill some rows of one large buffer meet far fewer page faults than with a buffer each, since all of
+/// it can lie in huge pages.
+pub struct Rows<'a>(Vec<(usize, &'a mut [u8])>);
+
+impl<'a> Rows<'a> {
+    pub fn of(columns: &'a mut [Buffer], widths: impl IntoIterator<Item = usize>) -> Self {
+        Self(widths.into_iter().zip(columns.iter_mut().map(Buffer::values_mut)).collect())
+    }
+
+    /// The first `rows`, which these lose.
+    pub fn take(&mut self, rows: usize) -> Self {
+        let front = |(width, bytes): &mut (usize, &'a mut [u8])| {
+            (*width, bytes.split_off_mut(..rows * *width).expect("the rows fit"))
+        };
+        Self(self.0.iter_mut().map(front).collect())
+    }
+
+    pub fn columns(self) -> impl Iterator<Item = &'a mut [u8]> {
+        self.0.into_iter().map(|(_, bytes)| bytes)
+    }
+}

@@ -10,7 +10,7 @@ mod rows;
 mod scatter;
 mod vector;
 
-pub use buffer::{Buffer, split_by_lengths};
+pub use buffer::{Buffer, Rows, split_by_lengths};
 pub use input::{Column, Source, to_large_list};
 pub use native::Native;
 pub(crate) use native::{with_type, with_width};

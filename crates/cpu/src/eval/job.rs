@@ -46,6 +46,11 @@ pub struct Piece {
 }
 
 impl Piece {
+    /// Its first row's position in the whole input.
+    pub fn first_row(&self) -> usize {
+        self.chunk_start + self.rows.start
+    }
+
     fn split(self, weight: usize, weight_before: impl Fn(usize) -> usize) -> impl Iterator<Item = Self> {
         cut(self.rows.clone(), weight, weight_before).map(move |rows| Self { rows, ..self })
     }
@@ -137,9 +142,12 @@ impl<'a> Job<'a> {
     /// Runs `task` on at most `count` lanes of consecutive pieces, for sinks whose state is too big to keep for
     /// each piece.
     pub fn map_lanes<R: Send>(&self, count: usize, task: impl Fn(&[Piece]) -> Result<R> + Sync) -> Result<Vec<R>> {
+        parallel::map(self.lanes(count), task)
+    }
+
+    pub fn lanes(&self, count: usize) -> impl Iterator<Item = &[Piece]> {
         let lane_rows = self.rows().div_ceil(count).max(PARALLEL_MIN);
-        let lane_of = |piece: &Piece| (piece.chunk_start + piece.rows.start) / lane_rows;
-        parallel::map(self.pieces.chunk_by(|a, b| lane_of(a) == lane_of(b)), task)
+        self.pieces.chunk_by(move |a, b| a.first_row() / lane_rows == b.first_row() / lane_rows)
     }
 
     fn cut_pieces(&self) -> Vec<Piece> {

@@ -70,7 +70,7 @@ impl<'a> Run<'a> {
 
     /// Each segment's position in the whole input.
     pub fn row_numbers(&self) -> Vector<'a> {
-        let first = self.piece.chunk_start + self.piece.rows.start;
+        let first = self.piece.first_row();
         Vector::collect(Type::I64, (first..first + self.len()).map(|row| row as i64))
     }
 

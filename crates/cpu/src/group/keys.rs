@@ -51,7 +51,7 @@ impl Keys {
         job.runs(slice::from_ref(piece), &schedule).try_for_each(|run| {
             let run = run?;
             let usable = binary(Binary::And, run.get(self.none_is_null), &packing.covers(&run)).dense();
-            visit(run.piece.chunk_start + run.piece.rows.start, &packing.pack(&run), usable.values());
+            visit(run.piece.first_row(), &packing.pack(&run), usable.values());
             Ok(())
         })
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use segfuse_ir::{Level, Result, Type, Value};
 
 use super::{Buckets, Packing};
-use crate::data::{Buffer, Vector, count_into, scatter, starts};
+use crate::data::{Buffer, Rows, Vector, count_into, scatter, starts};
 use crate::eval::{Job, Piece, Schedule};
 use crate::parallel;
 use crate::tuning::{BUCKET_ROWS, SHUFFLE_ROUND};
@@ -19,12 +19,15 @@ pub struct Shuffled {
     /// The values that are stored, in ascending order. Their columns are followed by the keys' remainders.
     values: Vec<Value>,
     types: Vec<Type>,
+    /// Each lane fills the front of the room that its input rows would take.
+    columns: Vec<Buffer>,
     lanes: Vec<Lane>,
 }
 
 /// What one task dealt.
 struct Lane {
-    columns: Vec<Buffer>,
+    /// Where the next round starts in the columns.
+    end: usize,
     /// For each round, where each bucket's stretch starts in the columns, and where the last one ends.
     rounds: Vec<Vec<usize>>,
     /// The values of [`Level::Constant`], which need no column.
@@ -50,13 +53,20 @@ impl Shuffled {
         let constants = values.extract_if(.., |value| job.program[*value].level == Level::Constant).collect();
         let buckets = Buckets::new(packing, job.rows());
         let types = values.iter().map(|value| job.program[*value].ty).chain(buckets.remainder_types()).collect();
-        let shuffled = Self { buckets, values, types, lanes: Vec::new() };
+        let shuffled = Self { buckets, values, types, columns: Vec::new(), lanes: Vec::new() };
         let dealer = Dealer { job, schedule, keep, packing, constants, shuffled: &shuffled };
-        Ok(Self { lanes: job.map_lanes(parallel::lanes(), |pieces| dealer.lane(pieces))?, ..shuffled })
+        let widths = || shuffled.types.iter().map(|ty| ty.bytes());
+        let columns = widths().map(|width| Buffer::new(job.rows() * width, job.context));
+        let mut columns = columns.collect::<Result<Vec<_>>>()?;
+        let mut room = Rows::of(&mut columns, widths());
+        let lanes = job.lanes(parallel::lanes());
+        let lanes = lanes.map(|pieces| (pieces, room.take(pieces.iter().map(|piece| piece.rows.len()).sum())));
+        let lanes = parallel::map(lanes, |(pieces, room)| dealer.lane(pieces, room))?;
+        Ok(Self { columns, lanes, ..shuffled })
     }
 
-    /// Runs `task` on lanes of consecutive buckets that are not empty, giving it their number of rows too.
-    pub fn map_lanes<R: Send>(&self, task: impl Fn(&[usize], usize) -> Result<R> + Sync) -> Result<Vec<R>> {
+    /// A task's worth each of consecutive buckets that are not empty, with their number of rows.
+    pub fn shares(&self) -> Vec<(Vec<usize>, usize)> {
         let mut sizes = vec![0; self.buckets.len()];
         for starts in self.lanes.iter().flat_map(|lane| &lane.rounds) {
             sizes.iter_mut().zip(starts.windows(2)).for_each(|(size, pair)| *size += pair[1] - pair[0]);
@@ -72,23 +82,21 @@ impl Shuffled {
                 None => lanes.push((vec![bucket], size)),
             }
         }
-        parallel::map(lanes, |(buckets, rows)| task(&buckets, rows))
+        lanes
     }
 
     /// The rows of `bucket`, a cache-sized batch at a time.
     pub fn batches(&self, bucket: usize) -> Vec<Batch<'_>> {
-        let stretches = self
-            .lanes
-            .iter()
-            .flat_map(|lane| lane.rounds.iter().map(move |starts| (lane, starts[bucket]..starts[bucket + 1])));
+        let stretches =
+            self.lanes.iter().flat_map(|lane| lane.rounds.iter().map(move |starts| starts[bucket]..starts[bucket + 1]));
         let mut batches: Vec<Batch> = Vec::new();
-        for (lane, rows) in stretches.filter(|(_, rows)| !rows.is_empty()) {
+        for rows in stretches.filter(|rows| !rows.is_empty()) {
             match batches.last_mut().filter(|batch| batch.len + rows.len() <= SHUFFLE_ROUND) {
                 Some(batch) => {
                     batch.len += rows.len();
-                    batch.stretches.push((lane, rows));
+                    batch.stretches.push(rows);
                 }
-                None => batches.push(Batch { shuffled: self, len: rows.len(), stretches: vec![(lane, rows)] }),
+                None => batches.push(Batch { shuffled: self, len: rows.len(), stretches: vec![rows] }),
             }
         }
         batches
@@ -96,11 +104,9 @@ impl Shuffled {
 }
 
 impl Dealer<'_> {
-    fn lane(&self, pieces: &[Piece]) -> Result<Lane> {
+    fn lane(&self, pieces: &[Piece], mut room: Rows) -> Result<Lane> {
         let Self { job, packing, shuffled, .. } = self;
-        let rows: usize = pieces.iter().map(|piece| piece.rows.len()).sum();
-        let columns = shuffled.types.iter().map(|ty| Buffer::with_capacity(rows * ty.bytes(), job.context));
-        let mut lane = Lane { columns: columns.collect::<Result<_>>()?, rounds: Vec::new(), constants: Vec::new() };
+        let mut lane = Lane { end: pieces[0].first_row(), rounds: Vec::new(), constants: Vec::new() };
 
         // The values and key words of kept rows wait here until they fill a round, however small the runs are.
         let types = shuffled.values.iter().map(|value| job.program[*value].ty);
@@ -110,7 +116,7 @@ impl Dealer<'_> {
             let run = run?;
             let (keep, count) = (run.get(self.keep), run.get(self.keep).count());
             if len + count > SHUFFLE_ROUND {
-                self.deal(&mut lane, &mut waiting)?;
+                self.deal(&mut lane, &mut room, &mut waiting);
                 len = 0;
             }
             let columns = shuffled.values.iter().map(|value| run.get(*value).clone()).chain(packing.pack(&run));
@@ -120,11 +126,12 @@ impl Dealer<'_> {
             len += count;
             lane.constants = self.constants.iter().map(|value| (*value, run.get(*value).repeat(0, 0))).collect();
         }
-        self.deal(&mut lane, &mut waiting).map(|()| lane)
+        self.deal(&mut lane, &mut room, &mut waiting);
+        Ok(lane)
     }
 
     /// Moves the `waiting` rows to `lane`, sorted by bucket.
-    fn deal(&self, lane: &mut Lane, waiting: &mut [(Type, Buffer)]) -> Result<()> {
+    fn deal(&self, lane: &mut Lane, room: &mut Rows, waiting: &mut [(Type, Buffer)]) {
         let rows: Vec<_> = waiting.iter().map(|(ty, buffer)| Vector::borrowed(*ty, buffer.values())).collect();
         let (values, words) = rows.split_at(self.shuffled.values.len());
         let (buckets, remainders) = self.shuffled.buckets.split(words);
@@ -132,14 +139,12 @@ impl Dealer<'_> {
         let mut counts = vec![0; self.shuffled.buckets.len() + 1];
         count_into(buckets.values(), &mut counts);
         let starts = starts(&counts);
-        for (buffer, column) in lane.columns.iter_mut().zip(values.iter().chain(&remainders)) {
-            let out = buffer.grow(column.len * column.ty.bytes(), self.job.context)?;
+        for (out, column) in room.take(buckets.len).columns().zip(values.iter().chain(&remainders)) {
             scatter(column, buckets.values(), &mut starts.clone(), out);
         }
-        let first = lane.rounds.last().map_or(0, |previous| previous[previous.len() - 1]);
-        lane.rounds.push(starts.into_iter().map(|start| first + start as usize).collect());
+        lane.rounds.push(starts.into_iter().map(|start| lane.end + start as usize).collect());
+        lane.end += buckets.len;
         waiting.iter_mut().for_each(|(_, buffer)| buffer.truncate(0));
-        Ok(())
     }
 }
 
@@ -147,13 +152,13 @@ impl Dealer<'_> {
 pub struct Batch<'s> {
     shuffled: &'s Shuffled,
     pub len: usize,
-    stretches: Vec<(&'s Lane, Range<usize>)>,
+    stretches: Vec<Range<usize>>,
 }
 
 impl Batch<'_> {
     /// One of the values that were shuffled.
     pub fn get(&self, value: Value) -> Vector<'static> {
-        match self.stretches[0].0.constants.iter().find(|(constant, _)| *constant == value) {
+        match self.shuffled.lanes[0].constants.iter().find(|(constant, _)| *constant == value) {
             Some((_, constant)) => constant.repeat(0, self.len),
             None => self.column(self.shuffled.values.partition_point(|other| *other < value)),
         }
@@ -168,11 +173,11 @@ impl Batch<'_> {
     }
 
     fn column(&self, column: usize) -> Vector<'static> {
-        let ty = self.shuffled.types[column];
+        let (ty, all) = (self.shuffled.types[column], self.shuffled.columns[column].values::<u8>());
         Vector::build(ty, self.len, |out: &mut [u8]| {
             let mut end = 0;
-            for (lane, rows) in &self.stretches {
-                let bytes = &lane.columns[column].values()[rows.start * ty.bytes()..rows.end * ty.bytes()];
+            for rows in &self.stretches {
+                let bytes = &all[rows.start * ty.bytes()..rows.end * ty.bytes()];
                 out[end..end + bytes.len()].copy_from_slice(bytes);
                 end += bytes.len();
             }

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use rayon::prelude::*;
 use segfuse_ir::{Context, Result, Type};
 
-use crate::data::pointwise::{cast, map};
-use crate::data::{Buffer, Vector, prefer_huge};
+use crate::data::pointwise::map;
+use crate::data::{Buffer, Rows, Vector, prefer_huge};
 use crate::eval::Job;
 use crate::group::{Keys, Packing, hashes};
 use crate::parallel;
@@ -156,21 +156,11 @@ fn empty_slots<T: Default + Send>(len: usize, context: &Context) -> Result<Vec<T
 fn all_words(job: &Job, keys: &Keys, packing: &Packing) -> Result<Vec<Buffer>> {
     let columns = packing.bits.iter().map(|_| Buffer::new(job.rows() * size_of::<u64>(), job.context));
     let mut columns = columns.collect::<Result<Vec<_>>>()?;
-    let mut rests: Vec<&mut [u64]> = columns.iter_mut().map(Buffer::values_mut).collect();
-    parallel::map(
-        job.pieces.iter().map(|piece| (piece, take_front(&mut rests, piece.rows.len()))),
-        |(piece, mut own)| {
-            keys.for_each_run(job, piece, packing, |_, words, usable| {
-                for (out, word) in take_front(&mut own, usable.len()).into_iter().zip(words) {
-                    out.copy_from_slice(cast(Type::U64, word).values());
-                }
-            })
-        },
-    )?;
+    let mut rest = Rows::of(&mut columns, std::iter::repeat(size_of::<u64>()));
+    parallel::map(job.pieces.iter().map(|piece| (piece, rest.take(piece.rows.len()))), |(piece, mut own)| {
+        keys.for_each_run(job, piece, packing, |_, words, usable| {
+            own.take(usable.len()).columns().zip(words).for_each(|(out, word)| word.write(out));
+        })
+    })?;
     Ok(columns)
-}
-
-/// The first `len` values of each column, which lose them.
-fn take_front<'a>(columns: &mut [&'a mut [u64]], len: usize) -> Vec<&'a mut [u64]> {
-    columns.iter_mut().map(|column| column.split_off_mut(..len).expect("every row has room")).collect()
 }

@@ -73,7 +73,7 @@ impl Aggregation<'_> {
         let shuffled = Shuffled::new(self.job, &self.packing, self.keep, self.operands())?;
         let is_hashed = matches!(shuffled.buckets, Buckets::Hashed { .. });
         self.job.context.note_strategy(if is_hashed { "hashed buckets" } else { "dense buckets" });
-        shuffled.map_lanes(|buckets, _| {
+        parallel::map(shuffled.shares(), |(buckets, _)| {
             self.write(buckets.iter().map(|&bucket| {
                 self.job.context.proceed()?;
                 let mut table = self.table(shuffled.buckets.groups(bucket));

@@ -5,7 +5,7 @@ use segfuse_ir::{Chunk, Error, ErrorKind, Nullable, Result, Type, Value};
 
 use super::{append_parts, builders, nullable_array, parts, stored_parts};
 use crate::data::pointwise::cast;
-use crate::data::{Buffer, FlatBuilder, Vector, count_into, list_array, scatter, split_by_lengths, starts};
+use crate::data::{Buffer, FlatBuilder, Rows, Vector, count_into, list_array, scatter, split_by_lengths, starts};
 use crate::eval::Job;
 use crate::group::{Batch, Buckets, Groups, Packing, Shuffled};
 use crate::parallel;
@@ -18,33 +18,50 @@ pub fn run(job: &Job, keep: Value, keys: &[Nullable], payloads: &[Nullable]) -> 
         Buckets::Dense { .. } => "dense partition",
         Buckets::Hashed { .. } => "hashed partition",
     });
-    shuffled.map_lanes(|buckets, rows| {
-        let stored = payloads.iter().flat_map(|payload| stored_parts(job, *payload));
-        let items = stored.map(|part| Ok((part, Buffer::new(rows * job.program[part].ty.bytes(), job.context)?)));
-        let (keys, items) = (builders(job, keys, 0)?, items.collect::<Result<_>>()?);
-        let mut writer = Writer { job, packing: &packing, keys, items, offsets: vec![0] };
-        for &bucket in buckets {
+    let (shares, stored) = (shuffled.shares(), Vec::from_iter(payloads.iter().flat_map(|it| stored_parts(job, *it))));
+    let (rows, widths) =
+        (shares.iter().map(|(_, rows)| rows).sum::<usize>(), stored.iter().map(|it| job.program[*it].ty.bytes()));
+    let mut items = widths.clone().map(|width| Buffer::new(rows * width, job.context)).collect::<Result<Vec<_>>>()?;
+    let (mut room, mut end) = (Rows::of(&mut items, widths), 0);
+    let shares = shares.into_iter().map(|(buckets, rows)| {
+        end += rows;
+        (buckets, end - rows, room.take(rows))
+    });
+    let groups = parallel::map(shares, |(buckets, start, room)| {
+        let keys = builders(job, keys, 0)?;
+        let mut writer = Writer { job, packing: &packing, keys, stored: &stored, room, offsets: vec![start as i64] };
+        for bucket in buckets {
             job.context.proceed()?;
             writer.add_bucket(shuffled.buckets.groups(bucket), &shuffled.batches(bucket))?;
         }
-        writer.finish(payloads)
+        let keys = writer.keys.into_iter().map(FlatBuilder::finish).collect::<Result<Vec<_>>>()?;
+        Ok((keys, ScalarBuffer::from(writer.offsets)))
+    })?;
+
+    // The lists of all chunks lie in one array.
+    let mut items = items.into_iter();
+    let items = payloads.iter().map(|payload| nullable_array(job, *payload, &mut items)).collect::<Result<Vec<_>>>()?;
+    parallel::map(groups, |(mut columns, offsets)| {
+        columns.extend(items.iter().map(|items| list_array(offsets.clone(), items.clone(), None)));
+        Ok(Chunk { rows: offsets.len() - 1, columns })
     })
 }
 
-/// Builds the chunk of some buckets.
+/// Writes the groups of some buckets.
 struct Writer<'a> {
     job: &'a Job<'a>,
     packing: &'a Packing,
     keys: Vec<FlatBuilder>,
-    /// Each stored part of each payload, at its full size from the start.
-    items: Vec<(Value, Buffer)>,
+    /// Each stored part of each payload, and the room that is left for their values.
+    stored: &'a [Value],
+    room: Rows<'a>,
     offsets: Vec<i64>,
 }
 
 impl Writer<'_> {
     /// A counting sort of the bucket's rows by group.
     fn add_bucket(&mut self, mut groups: Groups, batches: &[Batch]) -> Result<()> {
-        let (context, first) = (self.job.context, self.offsets[self.offsets.len() - 1] as usize);
+        let context = self.job.context;
         let too_many = |_| Error::new(ErrorKind::Limit, format!("a group is past the limit of {} rows", u32::MAX));
         let rows = u32::try_from(batches.iter().map(|batch| batch.len).sum::<usize>()).map_err(too_many)?;
         let numbers = match groups.len() {
@@ -56,9 +73,8 @@ impl Writer<'_> {
             [only] => *only = rows,
             counts => numbers.iter().for_each(|numbers| count_into(numbers.values(), counts)),
         }
-        for (part, buffer) in &mut self.items {
+        for (part, out) in self.stored.iter().zip(self.room.take(rows as usize).columns()) {
             let width = self.job.program[*part].ty.bytes();
-            let out = &mut buffer.values_mut()[first * width..];
             if counts.len() == 1 {
                 let targets = split_by_lengths(out, batches.iter().map(|batch| batch.len * width));
                 parallel::for_each(batches.iter().zip(targets), |(batch, out)| batch.get(*part).write(out));
@@ -87,14 +103,5 @@ impl Writer<'_> {
             end
         }));
         Ok(())
-    }
-
-    fn finish(self, payloads: &[Nullable]) -> Result<Chunk> {
-        let (rows, offsets) = (self.offsets.len() - 1, ScalarBuffer::from(self.offsets));
-        let mut buffers = self.items.into_iter().map(|(_, buffer)| buffer);
-        let lists = payloads
-            .iter()
-            .map(|payload| Ok(list_array(offsets.clone(), nullable_array(self.job, *payload, &mut buffers)?, None)));
-        Ok(Chunk { rows, columns: self.keys.into_iter().map(FlatBuilder::finish).chain(lists).collect::<Result<_>>()? })
     }
 }
