@@ -15,6 +15,7 @@ use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use segfuse_ir::{ColumnType, Join, Scalar, Stage, Type};
 
 pub use crate::functions::{Formula, function_names};
+pub use crate::types::MAX_NESTING;
 use crate::types::{NARROW_DIGITS, SqlType};
 
 /// A table as the planner sees it.

@@ -43,7 +43,8 @@ pub const TIMESTAMP: SqlType = SqlType::Temporal(DataType::Timestamp(TimeUnit::M
 /// The most digits of a decimal in 64 bits, and in 128.
 pub const NARROW_DIGITS: u8 = 18;
 pub const MAX_DIGITS: u8 = 38;
-const MAX_NESTING: usize = 32;
+/// How many lists and structs may lie around a value.
+pub const MAX_NESTING: usize = 32;
 const MAX_FIELDS: usize = 10_000;
 
 impl SqlType {

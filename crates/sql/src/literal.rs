@@ -1,7 +1,8 @@
 //! Literals and the names of types.
 
 use arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
-use segfuse_ir::{Error, Result};
+use segfuse_ir::{Error, ErrorKind, Result};
+use segfuse_planner::MAX_NESTING;
 use segfuse_planner::query::{Expr, ExprKind, Literal};
 use sqlparser::ast::{self, ExactNumberInfo, Value};
 
@@ -51,9 +52,16 @@ impl Translator<'_> {
     }
 
     pub(crate) fn data_type(&mut self, data_type: &ast::DataType) -> Result<DataType> {
+        self.nested_type(data_type, 0)
+    }
+
+    fn nested_type(&mut self, data_type: &ast::DataType, depth: usize) -> Result<DataType> {
+        if depth > MAX_NESTING {
+            return Err(Error::new(ErrorKind::Limit, format!("a type nests over {MAX_NESTING} deep")).at(&self.here()));
+        }
         let name = match data_type {
             ast::DataType::Array(ast::ArrayElemTypeDef::SquareBracket(item, None)) => {
-                return Ok(DataType::new_list(self.descend(1, |this| this.data_type(item))?, true));
+                return Ok(DataType::new_list(self.nested_type(item, depth + 1)?, true));
             }
             ast::DataType::Array(_) => return self.refuse("a type with a size in [ ]"),
             ast::DataType::Decimal(digits) | ast::DataType::Numeric(digits) | ast::DataType::Dec(digits) => {
@@ -62,7 +70,7 @@ impl Translator<'_> {
             ast::DataType::Struct(fields, _) if !fields.is_empty() => {
                 let fields = fields.iter().map(|field| {
                     let name = field.field_name.as_ref().ok_or_else(|| self.unsupported("a field with no name"))?;
-                    Ok(Field::new(&name.value, self.descend(1, |this| this.data_type(&field.field_type))?, true))
+                    Ok(Field::new(&name.value, self.nested_type(&field.field_type, depth + 1)?, true))
                 });
                 return fields.collect::<Result<_>>().map(DataType::Struct);
             }

@@ -147,6 +147,7 @@ impl Exprs {
         if from == *to {
             return Ok(self.settled(id));
         }
+        to.check_size().map_err(|error| error.at(place))?;
         let null = |exprs: &mut Self| Ok(exprs.add(Kind::Literal(Literal::Null), vec![], to.clone(), place));
         if self.is_null(id) {
             return null(self);

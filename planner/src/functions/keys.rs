@@ -2,14 +2,15 @@
 
 use std::fmt::Write;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use arrow::array::{ArrayRef, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, StructArray, UInt32Array};
 use arrow::compute::{SortOptions, take};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::row::{RowConverter, SortField};
 use segfuse_ir::{Error, Place, Result};
 
+use super::formula::list_array;
 use super::{Expand, Inputs, Kernel};
 use crate::expr::{ExprId, Exprs, Kind, Named};
 use crate::types::{BIGINT, SqlType};
@@ -92,10 +93,37 @@ fn mark(data_type: &DataType) -> String {
     format!("{:016x}", SECRET.hash_one(data_type))
 }
 
+/// With one NaN and one zero, which Arrow's rows would tell apart by their bits.
+fn canonical(array: &ArrayRef) -> Result<ArrayRef> {
+    Ok(match array.data_type() {
+        DataType::Float32 => Arc::new(
+            array
+                .as_primitive::<Float32Type>()
+                .unary::<_, Float32Type>(|x| if x.is_nan() { f32::NAN } else { x + 0.0 }),
+        ),
+        DataType::Float64 => Arc::new(
+            array
+                .as_primitive::<Float64Type>()
+                .unary::<_, Float64Type>(|x| if x.is_nan() { f64::NAN } else { x + 0.0 }),
+        ),
+        DataType::List(_) => {
+            let lists = array.as_list::<i32>();
+            list_array(lists.offsets().clone(), canonical(lists.values())?, lists.nulls().cloned())?
+        }
+        DataType::Struct(fields) if !fields.is_empty() => {
+            let columns = array.as_struct().columns().iter().map(canonical).collect::<Result<_>>()?;
+            Arc::new(StructArray::try_new(fields.clone(), columns, array.nulls().cloned()).map_err(Error::internal)?)
+        }
+        _ => array.clone(),
+    })
+}
+
 fn to_key(inputs: &Inputs) -> Result<ArrayRef> {
     let data_type = inputs.arrays[0].data_type();
-    let (rows, mark) =
-        (converter(data_type)?.convert_columns(&inputs.arrays).map_err(Error::internal)?, mark(data_type));
+    let (rows, mark) = (
+        converter(data_type)?.convert_columns(&[canonical(&inputs.arrays[0])?]).map_err(Error::internal)?,
+        mark(data_type),
+    );
     inputs.texts(|row| {
         let mut key = mark.clone();
         rows.row(row.position(0)).data().iter().try_for_each(|byte| write!(key, "{byte:02x}")).ok().map(|()| key)

@@ -22,6 +22,7 @@ mod printing;
 mod quantiles;
 mod reference;
 mod text;
+mod text_joining;
 mod time_arithmetic;
 mod time_making;
 mod time_parts;
@@ -54,6 +55,7 @@ static SECTIONS: &[(&str, &[Function])] = &[
     ("Logic and NULLs", logic::FUNCTIONS),
     ("Mathematics", math::FUNCTIONS),
     ("Text", text::FUNCTIONS),
+    ("Joining and splitting text", text_joining::FUNCTIONS),
     ("Patterns in text", patterns::FUNCTIONS),
     ("Parts of dates and times", time_parts::FUNCTIONS),
     ("Making dates, times and intervals", time_making::FUNCTIONS),
