@@ -25,6 +25,11 @@ pub fn trials() -> Vec<Trial> {
         missing_files_are_named,
         damaged_files_are_named,
         a_closed_pipe_is_no_failure,
+        a_full_disk_is_a_failure,
+        standard_input_can_be_a_table,
+        warnings_go_to_standard_error,
+        doctor_says_what_mends_what_is_missing,
+        help_and_completions_know_the_flags,
         a_missing_gpu_is_an_error_only_when_asked_for,
     ];
     trials.into_iter().chain(on_each_backend("command::profile_has_a_line_for_each_statement", profile)).collect()
@@ -162,8 +167,14 @@ help: did you mean `arr_delay`?
 fn wrong_usage_exits_with_two() {
     let shell = Shell::new();
     shell.fails(&[], 2, "no SQL to run");
-    let wrong =
-        [("--backend", "tpu"), ("--threads", "0"), ("--table", "t.csv"), ("--format", "xml"), ("-o", "out.xlsx")];
+    let wrong = [
+        ("--backend", "tpu"),
+        ("--threads", "0"),
+        ("--table", "t.csv"),
+        ("--format", "xml"),
+        ("--memory-limit", "lots"),
+        ("-o", "out.xlsx"),
+    ];
     for (flag, value) in wrong {
         shell.fails(&["-c", "SELECT 1", flag, value], 2, value);
     }
@@ -187,12 +198,80 @@ fn damaged_files_are_named() {
 
 fn a_closed_pipe_is_no_failure() {
     let shell = Shell::new();
-    for format in ["table", "csv", "json"] {
-        let mut child = shell.command(&["--format", format, "-c", "SELECT unnest(range(50000))"]).spawn().unwrap();
+    for [flag, value] in [["--format", "table"], ["--format", "csv"], ["--format", "json"], ["-o", "-"]] {
+        let mut child = shell.command(&[flag, value, "-c", "SELECT unnest(range(50000))"]).spawn().unwrap();
         drop(child.stdout.take());
         let exit = finish(child);
-        assert_eq!((exit.status, exit.error.as_str()), (0, ""), "{format}");
+        assert_eq!((exit.status, exit.error.as_str()), (0, ""), "{value}");
     }
+}
+
+fn a_full_disk_is_a_failure() {
+    let shell = Shell::new();
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let exit = finish(shell.command(&["-c", "FROM 't.csv'"]).stdout(full).spawn().unwrap());
+    assert!(exit.status == 1 && exit.error.contains("No space left"), "{exit:?}");
+
+    // A limit on a file's size fails a write as a full disk does.
+    let limited = format!("trap '' XFSZ; ulimit -f 8; exec '{}' \"$@\"", std::env::current_exe().unwrap().display());
+    for file in ["old.csv", "old.parquet", "old.arrow", "old.jsonl.gz"] {
+        shell.write(file, "as it was");
+        let mut command = Command::new("sh");
+        command.args(["-c", &limited, "sh", "-c", "SELECT unnest(range(50000))", "-o", file]);
+        let exit =
+            finish(command.env(PLAY_THE_COMMAND, "1").current_dir(&shell.0).stderr(Stdio::piped()).spawn().unwrap());
+        assert!(exit.status == 1 && exit.error.starts_with(&format!("error: cannot write `{file}`")), "{exit:?}");
+        assert_eq!(shell.read(file), "as it was");
+    }
+    assert_eq!(shell.files(), 5);
+}
+
+fn standard_input_can_be_a_table() {
+    let shell = Shell::new();
+    shell.prints(&["-c", "FROM 't.csv'", "-o", "t.parquet"]);
+    let parquet = std::fs::read(shell.0.path().join("t.parquet")).unwrap();
+    let inputs =
+        [(&b"v\n3\n5\n"[..], "t"), (b"{\"v\": 8}", "read_json('-')"), (&parquet, "read_parquet('/dev/stdin')")];
+    for (bytes, table) in inputs {
+        let sql = format!("SELECT sum(v) AS s FROM {table}");
+        let child = shell.command(&["--table", "t=-", "--format", "csv", "-c", &sql, "-c", &sql]).spawn().unwrap();
+        child.stdin.as_ref().unwrap().write_all(bytes).unwrap();
+        assert_eq!(finish(child).out, "s\n8\ns\n8\n", "{table}");
+    }
+}
+
+fn warnings_go_to_standard_error() {
+    let shell = Shell::new();
+    shell.write("odd.csv", "n\n1\n2\n\x1b[2J\n");
+    let exit = shell.run(&["--format", "csv", "-c", "SELECT max(n) AS m FROM 'odd.csv'"]);
+    let warning = "warning: column `n` of `odd.csv` is read as text, because line 4 holds `\\u{1b}[2J`";
+    assert!(exit.status == 0 && exit.out == "m\n2\n" && exit.error.starts_with(warning), "{exit:?}");
+}
+
+fn doctor_says_what_mends_what_is_missing() {
+    let shell = Shell::new();
+    let report = |cache: &str| {
+        let mut doctor = shell.command(&["doctor"]);
+        finish(doctor.env("CUDA_VISIBLE_DEVICES", "").env("SEGFUSE_CACHE_DIR", cache).spawn().unwrap()).out
+    };
+    let (usable, unusable) = (report("kernels"), report("t.csv/kernels"));
+    assert!(
+        ["driver", "missing GPU", "NVRTC", "ok      cache  kernels: 0 kernels"]
+            .iter()
+            .all(|part| usable.contains(part)),
+        "{usable}"
+    );
+    assert!(usable.ends_with("Queries run on the CPU, which needs nothing more.\n"), "{usable}");
+    assert!(unusable.contains("missing cache") && unusable.contains("export SEGFUSE_CACHE_DIR="), "{unusable}");
+}
+
+fn help_and_completions_know_the_flags() {
+    let shell = Shell::new();
+    for arguments in [&["--help"][..], &["completions", "bash"], &["completions", "zsh"], &["completions", "fish"]] {
+        let text = shell.prints(arguments);
+        assert!(text.contains("gpu-memory-limit") && text.contains("doctor"), "{text}");
+    }
+    assert!(shell.prints(&["-h"]).contains("Examples:"));
 }
 
 fn a_missing_gpu_is_an_error_only_when_asked_for() {

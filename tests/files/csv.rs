@@ -161,6 +161,8 @@ fn headers() {
         ("\u{feff}a,, c\n1,2,3\n", "a column1 c", 1),
         (",a\n0,5\n1,6\n", "column0 a", 2),
         ("Title,\n,\na,b\n1,2\n", "a b", 1),
+        ("Sales, by city\n\na,b\n1,x\n", "a b", 1),
+        ("a,b\n\nx,NA\ny,2\n", "a b", 2),
         ("a,A,a\n1,2,3\n", "a A_1 a_2", 1),
         ("id,2019\n1,5\n", "id 2019", 1),
         ("#id,name\n1,x\n2,y\n", "#id name", 2),

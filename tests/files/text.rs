@@ -2,13 +2,14 @@
 
 use libtest_mimic::Trial;
 use segfuse::Session;
+use segfuse::command::{Screen, type_name};
 use segfuse::output::TextFormat::{self, Csv, Json, Ndjson, Table};
 
-use super::Scratch;
+use super::{Folder, Scratch};
 use crate::support::{printed, trials};
 
 pub fn trials() -> Vec<Trial> {
-    trials!["files::text": csv_reads_back, lists_and_odd_floats_are_spelt_out, tables_escape_and_align, no_rows]
+    trials!["files::text": csv_reads_back, lists_and_odd_floats_are_spelt_out, tables_escape_and_align, no_rows, nested_values_decimals_and_intervals, tables_fit_the_screen]
 }
 
 fn text(format: TextFormat, sql: &str) -> String {
@@ -19,7 +20,12 @@ fn text(format: TextFormat, sql: &str) -> String {
 
 fn csv_reads_back() {
     let rows = "VALUES ('', 1e-300, 1), (NULL, 'nan'::DOUBLE, NULL), ('a,\"b\"\r\nc', '-inf'::DOUBLE, -9223372036854775807), (' NA', 2, 0)";
-    for sql in [rows, "VALUES ('x'), (NULL), (''), (NULL)"] {
+    for sql in [
+        rows,
+        "VALUES ('x'), (NULL), (''), (NULL)",
+        "VALUES ('#a;b', 'x|y\t'), (NULL, NULL)",
+        "VALUES ('x', 1), (NULL, NULL)",
+    ] {
         let written = Session::new().execute(sql).unwrap();
         assert_eq!(Scratch::new("t.csv", text(Csv, sql)).all().unwrap(), printed(written.batches()));
     }
@@ -51,4 +57,29 @@ fn tables_escape_and_align() {
 fn no_rows() {
     let texts = [Table, Csv, Json, Ndjson].map(|format| text(format, "SELECT 1 AS a WHERE false"));
     assert_eq!(texts, ["┌───┐\n│ a │\n└───┘\n", "a\n", "[]\n", ""]);
+}
+
+fn nested_values_decimals_and_intervals() {
+    let sql = "SELECT {'a': 1, 'b': 'x'} AS s, 12.5::DECIMAL(9, 2) AS d, INTERVAL '14 months 2 days 90.5 seconds' AS i, [[1], []] AS l";
+    assert_eq!(
+        text(Csv, sql),
+        "s,d,i,l\n\"{a: 1, b: \"\"x\"\"}\",12.50,1 year 2 months 2 days 00:01:30.5,\"[[1], []]\"\n"
+    );
+    let object = r#"{"s":{"a":1,"b":"x"},"d":12.50,"i":"1 year 2 months 2 days 00:01:30.5","l":[[1],[]]}"#;
+    assert_eq!(text(Ndjson, sql).trim_end(), object);
+    for name in ["t.parquet", "t.arrow"] {
+        let folder = Folder::new().with_rows(name, sql);
+        assert_eq!(text(Table, &format!("FROM '{}'", folder.path(name).display())), text(Table, sql));
+    }
+}
+
+fn tables_fit_the_screen() {
+    let sql = "SELECT i, range(i) AS xs, 'a long piece of text, 東京 and more' AS note, i / 7 AS share, NULL AS n FROM range(1500) AS t(i)";
+    let batches = Session::new().execute(sql).unwrap().into_batches();
+    let tables = [120, 84, 50, 12].map(|width| {
+        let mut out = vec![];
+        Screen { width, rows: 4, in_colour: false }.write(&mut out, &batches[0].schema(), &batches, type_name).unwrap();
+        format!("{}\n{}", "=".repeat(width), String::from_utf8(out).unwrap())
+    });
+    crate::plans::assert_snapshot("tables_on_a_screen", sql, &tables.join("\n"));
 }

@@ -142,7 +142,8 @@ impl Records {
         self.skip_to(after);
         let end = self.next_mark();
         if self.is_quote(end) || !self.text[after..end].trim_ascii().is_empty() {
-            let help = r#"if a quote within quotes is written \", use read_csv(path, escape = '\'); if quotes are plain text, quote = ''"#;
+            let help =
+                r#"read_csv takes the delimiter as `delim`, escape = '\' where \" is a quote, and quote = '' for none"#;
             return Err(Flaw::new(after, " has more text after a closing quote").with_help(help));
         }
         Ok(Some((Span { start: open as u32 + 1, end: (open + 1 + length) as u32, quoted: true }, end)))

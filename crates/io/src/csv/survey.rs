@@ -8,9 +8,9 @@ use segfuse_ir::Context;
 
 use super::Layout;
 use super::top::{Record, Top};
-use crate::lines::{Flaw, Stretch, Text, excerpt};
-use crate::values::{Customs, DateFormats, Evidence};
-use crate::{Fallible, ReadOptions, complaint, count};
+use crate::lines::{Flaw, Stretch, Text, Window};
+use crate::values::{Cell, Customs, DateFormats, Evidence};
+use crate::{Fallible, ReadOptions, count};
 
 pub(super) struct Survey {
     pub layout: Layout,
@@ -92,14 +92,6 @@ impl Surveyor<'_> {
         if (given > found && !csv.pad_short_rows) || (1..found).contains(&columns.len()) {
             return Err(format!("the options give {}, but its first row has {found}", count(given, "column")).into());
         }
-        if let (1, None, Some(only)) = (found, csv.delimiter, first.cells().next())
-            && let Some(&other) = only.bytes.iter().find(|byte| b",;\t|".contains(byte) && !only.quoted)
-        {
-            let other = char::from(other).escape_default();
-            let error =
-                complaint(format!("it is unclear whether '{other}' separates the values of `{}`", excerpt(only.bytes)));
-            return Err(error.with_help(format!("name the delimiter: read_csv(path, delim = '{other}')")).into());
-        }
         Ok(found.max(given))
     }
 
@@ -117,7 +109,7 @@ impl Surveyor<'_> {
         Ok((stretches.collect(), all))
     }
 
-    fn look_at(&self, layout: &Layout, window: crate::lines::Window) -> Result<(usize, (Count, Vec<Evidence>)), Flaw> {
+    fn look_at(&self, layout: &Layout, window: Window) -> Result<(usize, (Count, Vec<Evidence>)), Flaw> {
         let (start, mut columns, mut count) = (window.start, self.nothing_seen(layout.width), 0);
         let mut rows = layout.rows(window, &self.options.csv, self.formats, false)?;
         while let block @ 1.. = rows.next_block()? {
@@ -140,20 +132,28 @@ impl Surveyor<'_> {
         });
         let stands_out = together.clone().any(|(_, rest, both)| rest && !both);
         let is_values = !stands_out && together.clone().any(|(first, _, both)| first && both);
+        // What looks like a title may be a header that is too short, or that of one column of values such as `a|b`.
+        if let Some(title) = &top.title {
+            let may_head_one = b";|".contains(&top.syntax.delimiter) && title.bytes.end == top.first.bytes.start;
+            if is_values || (!stands_out && (title.filled() > 1 || may_head_one)) {
+                let (above, shown) =
+                    (self.text.line_of(top.first.bytes.start)? - 1, title.excerpt(top.syntax.delimiter));
+                let flaw = Flaw::new(
+                    0,
+                    format!(" may be a title or the header: `{shown}` has fewer values than the rows below"),
+                );
+                let help =
+                    format!("read_csv(path, skip = {above}) passes over a title, and `delim` names the delimiter");
+                return Err(self.text.locate(title.bytes.start, flaw.with_help(help)));
+            }
+        }
         let stated = self.options.csv.header;
-        // What looks like a title may be a header that is too short.
-        if let Some(title) = &top.title
-            && (is_values || (title.filled() > 1 && !stands_out))
-        {
-            let above = self.text.line_of(top.first.bytes.start)? - 1;
-            let message = format!(
-                " may be a title or the header: `{}` fills fewer columns than the rows below",
-                excerpt(title.cells().next().map_or(&[], |cell| cell.bytes))
-            );
-            let help = format!(
-                "say how many lines stand above the table: read_csv(path, skip = {above}) or skip = 0; or name the delimiter with `delim`"
-            );
-            return Err(self.text.locate(title.bytes.start, Flaw::new(0, message).with_help(help)));
+        if stated.is_none() && is_values && top.first.counts_years() {
+            let flaw =
+                Flaw::new(0, format!(" may be the header or a row: `{}`", top.first.excerpt(top.syntax.delimiter)));
+            return Err(self
+                .text
+                .locate(top.first.bytes.start, flaw.with_help("say which: read_csv(path, header = true) or false")));
         }
         Ok(stated.unwrap_or(!is_values))
     }
@@ -163,18 +163,18 @@ impl Surveyor<'_> {
         let written: Vec<_> = header.iter().flat_map(|header| header.cells()).collect();
         let column = |(position, evidence)| {
             let given = columns.get(position).map(|(name, _): &(String, _)| name).or(csv.names.get(position));
-            let name = given.cloned().or_else(|| {
-                let cell: &crate::values::Cell = written.get(position)?;
-                let name = String::from_utf8_lossy(cell.bytes);
-                Some(if cell.quoted { &name } else { name.trim() }.to_owned())
-            });
-            let name = name.unwrap_or_default();
+            let name = given.cloned().unwrap_or_else(|| written.get(position).map(name_in).unwrap_or_default());
             let declared = self.options.declared_type(&or_numbered(&name, position)).or(csv.types.get(position));
             let declared = declared.cloned().or(csv.all_text.then_some(DataType::Utf8));
             Column { name, position, declared, evidence }
         };
         self.nothing_seen(width).into_iter().enumerate().map(column).collect()
     }
+}
+
+fn name_in(cell: &Cell) -> String {
+    let name = String::from_utf8_lossy(cell.bytes);
+    if cell.quoted { name.into() } else { name.trim().into() }
 }
 
 fn or_numbered(name: &str, position: usize) -> String {

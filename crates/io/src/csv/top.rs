@@ -8,14 +8,14 @@ use segfuse_ir::Context;
 
 use super::records::{Records, Syntax};
 use crate::format::has_tabs;
-use crate::lines::{Flaw, Text, check_unicode};
+use crate::lines::{Flaw, Text, check_unicode, excerpt};
 use crate::values::{Cell, DateFormats, Evidence};
 use crate::{CsvOptions, Fallible};
 
 const SAMPLE_BYTES: u64 = 16 << 10;
 const SAMPLE_RECORDS: usize = 200;
 /// The sniffer has no setting for its candidates, and would split a lone column of names at their spaces.
-const NEVER_DELIMITERS: &[u8] = b" ^~#&/'";
+const NEVER_DELIMITERS: &[u8] = b"^~#&/'";
 
 /// A record near the top.
 #[derive(Debug)]
@@ -42,18 +42,39 @@ impl Record {
         self.cells().filter(|cell| !cell.bytes.trim_ascii().is_empty()).count()
     }
 
-    fn is_comment(&self) -> bool {
-        self.cells[0].0.starts_with(b"#")
+    pub fn excerpt(&self, delimiter: u8) -> String {
+        excerpt(&self.cells().map(|cell| cell.bytes).collect::<Vec<_>>().join(&delimiter))
+    }
+
+    /// Whether it ends in one year after another, as the header of a column for each year does.
+    pub fn counts_years(&self) -> bool {
+        let year = |cell: Cell| {
+            str::from_utf8(cell.bytes).ok()?.trim().parse::<u16>().ok().filter(|year| (1800..2200).contains(year))
+        };
+        matches!(self.cells().map(year).collect::<Vec<_>>()[..], [.., Some(year), Some(next)] if year + 1 == next)
+    }
+
+    fn evidence(&self) -> impl Iterator<Item = Evidence> {
+        let formats = DateFormats::default();
+        self.cells().map(move |cell| {
+            let mut evidence = Evidence::new(None, &formats);
+            evidence.observe(cell, (0, 0), &formats);
+            evidence
+        })
     }
 
     /// Whether none of its cells is a number, a date or the like.
     fn is_words(&self) -> bool {
-        let formats = DateFormats::default();
-        self.cells().all(|cell| {
-            let mut evidence = Evidence::new(None, &formats);
-            evidence.observe(cell, (0, 0), &formats);
-            !evidence.is_typed()
-        })
+        !self.evidence().any(|cell| cell.is_typed())
+    }
+
+    /// Whether all its cells are text.
+    fn is_names(&self) -> bool {
+        self.evidence().all(|cell| cell.misfit().is_some())
+    }
+
+    fn holds_bare(&self, byte: u8) -> bool {
+        self.cells().any(|cell| !cell.quoted && cell.bytes.trim_ascii().contains(&byte))
     }
 }
 
@@ -72,44 +93,48 @@ impl Top {
             start = text.next_line(start)?;
         }
         let known = options.delimiter.or(hint).or(has_tabs(path).then_some(b'\t'));
-        let mut length = SAMPLE_BYTES;
-        loop {
-            let window = text.window(start..text.next_line(start + length)?, context)?;
-            check_text(&window.bytes).map_err(|flaw| text.locate(start, flaw))?;
-            let (is_last, sampled) = (window.is_last, window.bytes.len() as u64);
-            let delimiter = known.unwrap_or_else(|| sniff(&window.bytes));
-            let CsvOptions { quote, escape, comment, .. } = *options;
-            let syntax = Syntax { delimiter, quote: quote.unwrap_or(Some(b'"')), escape, comment };
-            let records = sample(Records::new(window, syntax), start).map_err(|flaw| text.locate(start, flaw))?;
-            if is_last || records.iter().filter(|record| record.filled() > 0).count() > 2 {
-                return Self::among(records, syntax, options);
-            }
-            length = 2 * sampled;
-        }
-    }
-
-    fn among(mut records: Vec<Record>, syntax: Syntax, options: &CsvOptions) -> Fallible<Self> {
+        let (syntax, mut records) = sample(text, start, known, options, context)?;
         let width = usual_width(&records);
         // In a file of one column and no header, a blank line is a value.
         let keeps_blank = width <= 1 && options.header == Some(false);
-        let start = records.iter().position(|record| keeps_blank || record.filled() > 0).ok_or("the file is empty")?;
-        records.drain(..start);
+        let blank = records.iter().position(|record| keeps_blank || record.filled() > 0).ok_or("the file is empty")?;
+        records.drain(..blank);
         let may_skip = options.skip.is_none() && options.header != Some(false) && width > 1;
-        let is_wide = |record: &Record| record.cells.len() >= width && record.filled() > 1;
-        let wide = records.iter().position(is_wide).filter(|_| may_skip);
-        let is_title = |record: &Record, wide: &Record| match record.filled() {
-            0 => true,
-            // Rows may end in a delimiter that the header lacks.
-            filled if record.cells.len() < width => {
-                filled == 1 || records.iter().any(|row| row.filled() > record.cells.len())
-            }
-            // A spreadsheet pads a title to the table's width, and pandas gives its index no name.
-            _ => record.is_words() && (width > 2 || (wide.is_words() && !record.cells[0].0.is_empty())),
-        };
-        let above = wide.map_or(0, |wide| records[..wide].iter().take_while(|it| is_title(it, &records[wide])).count());
-        let first = records.remove(above);
-        let titles = records.into_iter().take(above).filter(|record| record.filled() > 0 && !record.is_comment());
-        Ok(Self { syntax, first, title: titles.max_by_key(Record::filled) })
+        let mut table = records.split_off(if may_skip { title_length(&records, width) } else { 0 });
+        if let Some(flaw) = rival_delimiter(&table, syntax.delimiter).filter(|_| options.delimiter.is_none()) {
+            return Err(text.locate(table[0].bytes.start, flaw));
+        }
+        let titles = records.into_iter().filter(|record| record.filled() > 0 && !record.cells[0].0.starts_with(b"#"));
+        Ok(Self { syntax, first: table.swap_remove(0), title: titles.max_by_key(Record::filled) })
+    }
+}
+
+/// The first records from `start`: at least three that are not blank, if there are as many.
+fn sample(
+    text: &Text,
+    start: u64,
+    delimiter: Option<u8>,
+    options: &CsvOptions,
+    context: &Context,
+) -> Fallible<(Syntax, Vec<Record>)> {
+    let (mut length, CsvOptions { quote, escape, comment, .. }) = (SAMPLE_BYTES, options);
+    loop {
+        let window = text.window(start..text.next_line(start + length)?, context)?;
+        check_text(&window.bytes).map_err(|flaw| text.locate(start, flaw))?;
+        let (is_last, delimiter) = (window.is_last, delimiter.unwrap_or_else(|| sniff(&window.bytes)));
+        let syntax = Syntax { delimiter, quote: quote.unwrap_or(Some(b'"')), escape: *escape, comment: *comment };
+        length = 2 * window.bytes.len() as u64;
+        let (mut records, mut sample, mut filled) = (Records::new(window, syntax), vec![], 0);
+        while filled < SAMPLE_RECORDS && records.read().map_err(|flaw| text.locate(start, flaw))? {
+            let cells = records.cells(0, 1).map(|(cell, _)| (cell.bytes.to_vec(), cell.quoted)).collect();
+            let record = Record { bytes: start + records.start as u64..start + records.end as u64, cells };
+            filled += usize::from(record.filled() > 0);
+            sample.push(record);
+            records.spans.clear();
+        }
+        if is_last || filled > 2 {
+            return Ok((syntax, sample));
+        }
     }
 }
 
@@ -132,16 +157,16 @@ fn sniff(sample: &[u8]) -> u8 {
     sniffed.map_or(b',', |found| found.dialect.delimiter)
 }
 
-fn sample(mut records: Records, start: u64) -> Result<Vec<Record>, Flaw> {
-    let (mut sample, mut filled) = (vec![], 0);
-    while filled < SAMPLE_RECORDS && records.read()? {
-        let cells = records.cells(0, 1).map(|(cell, _)| (cell.bytes.to_vec(), cell.quoted)).collect();
-        let record = Record { bytes: start + records.start as u64..start + records.end as u64, cells };
-        filled += usize::from(record.filled() > 0);
-        sample.push(record);
-        records.spans.clear();
-    }
-    Ok(sample)
+/// Refuses a table in which every row, the first too, could as well be split at something else.
+fn rival_delimiter(table: &[Record], delimiter: u8) -> Option<Flaw> {
+    // Between other delimiters, commas are common in names and numbers alike.
+    let rivals = if table[0].cells.len() == 1 { &b",;\t|"[..] } else { b";\t|" };
+    let rows = table.iter().filter(|record| record.filled() > 0);
+    let rival =
+        rivals.iter().find(|rival| table[0].holds_bare(**rival) && rows.clone().all(|row| row.holds_bare(**rival)))?;
+    let (chosen, rival) = (delimiter.escape_ascii(), rival.escape_ascii());
+    let flaw = Flaw::new(0, format!(" may be split at '{chosen}' or at '{rival}': `{}`", table[0].excerpt(delimiter)));
+    Some(flaw.with_help(format!("say which: read_csv(path, delim = '{rival}') or '{chosen}'")))
 }
 
 /// The number of cells that most records have. Of two that are as common, the later one's.
@@ -149,4 +174,28 @@ fn usual_width(records: &[Record]) -> usize {
     let widths: Vec<_> = records.iter().filter(|record| record.filled() > 0).map(|record| record.cells.len()).collect();
     let count = |width: &usize| widths.iter().filter(|other| *other == width).count();
     widths.iter().copied().max_by_key(count).unwrap_or(0)
+}
+
+/// How many records stand above a table of this width.
+fn title_length(records: &[Record], width: usize) -> usize {
+    // Words, a blank line, names and then values leave no doubt, however many commas the words have.
+    let words = records.iter().take_while(|record| record.is_words()).count();
+    if let ([.., blank, names], Some(_)) = (&records[..words], records.get(words))
+        && blank.filled() == 0
+        && names.cells.len() == width
+        && names.is_names()
+    {
+        return words - 1;
+    }
+    let Some(wide) = records.iter().position(|it| it.cells.len() >= width && it.filled() > 1) else { return 0 };
+    let is_title = |record: &&Record| match record.filled() {
+        0 => true,
+        // Rows may end in a delimiter that the header lacks.
+        filled if record.cells.len() < width => {
+            filled == 1 || records.iter().any(|row| row.filled() > record.cells.len())
+        }
+        // A spreadsheet pads a title to the table's width, and pandas gives its index no name.
+        _ => record.is_words() && (width > 2 || (records[wide].is_words() && !record.cells[0].0.is_empty())),
+    };
+    records[..wide].iter().take_while(is_title).count()
 }
