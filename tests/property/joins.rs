@@ -13,6 +13,9 @@ use crate::support::Value::{self, Bool, Integer, List, Null};
 /// A row of each side, either of which may be missing.
 type Pair = [Option<usize>; 2];
 
+/// Its SQL, and whether it holds of a left and a right row.
+type Condition<'a> = (&'a str, &'a dyn Fn(usize, usize) -> bool);
+
 pub fn random_case(rng: &mut StdRng) -> Case {
     let (len, ty) = (*[0, 1, 8, 40, 40, 150].choose(rng).unwrap(), Type::random(rng));
     let lengths = (0..len).map(|_| rng.random_range(0..4)).collect();
@@ -42,13 +45,13 @@ pub fn random_case(rng: &mut StdRng) -> Case {
     }
 
     let k = &table.k;
-    let keys: [(&str, &dyn Fn(usize, usize) -> bool); 4] = [
+    let keys: [Condition; 4] = [
         ("l.a = r.b", &equal),
         ("r.b = l.a AND l.k = r.k", &|l, r| equal(l, r) && k[l] == k[r]),
         ("l.a IS NOT DISTINCT FROM r.b", &|l, r| equal(l, r) || a[l] == Null && b[r] == Null),
         ("l.id BETWEEN r.id AND r.id + 1", &|l, r| (r..=r + 1).contains(&l)),
     ];
-    let conditions: [(&str, &dyn Fn(usize, usize) -> bool); 6] = [
+    let conditions: [Condition; 6] = [
         ("true", &|_, _| true),
         ("true", &|_, _| true),
         ("l.k > 0", &|l, _| k[l] > 0),

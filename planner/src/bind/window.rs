@@ -64,7 +64,7 @@ impl Binder<'_> {
         clause.window.ignore_nulls = ignore_nulls;
         let function = self.with_flat_inputs(result, place)?;
         for &operand in self.plan.exprs[function].arguments.iter().chain(&clause.arguments) {
-            self.per_group(operand, "another window function", place)?;
+            self.per_group(operand, "the arguments or keys of a window function", place)?;
             if self.plan.exprs[operand].facts.lambdas != 0 {
                 return Err(Error::invalid("a window function cannot read a lambda's argument"));
             }
@@ -99,8 +99,8 @@ impl Binder<'_> {
         {
             let (kind, mut arguments) =
                 (Kind::Aggregate(Aggregate::clone(aggregate)), exprs[function].arguments.clone());
-            let mut quantiles = vec![];
-            for fraction in fractions.to_vec() {
+            let (fractions, mut quantiles) = (fractions.to_vec(), vec![]);
+            for fraction in fractions {
                 arguments[1] = fraction;
                 let quantile = self.plan.exprs.add(kind.clone(), arguments.clone(), ty.item().clone(), place);
                 quantiles.push(self.windowed(quantile, clause, place)?);

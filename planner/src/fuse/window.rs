@@ -17,7 +17,7 @@ use crate::window::{Partition, Sorted, Top, Way, WindowCall};
 struct Work<'a> {
     windows: &'a Windows,
     calls: Vec<WindowCall<'a>>,
-    /// The values that only pass through, and perhaps the row's number. The lists among them go around the partition, and are joined on again.
+    /// What only passes through, and perhaps the row's number. Lists go around the partition, and are joined on again.
     flat: Vec<Need>,
     lists: Vec<Need>,
 }

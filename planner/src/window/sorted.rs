@@ -99,7 +99,7 @@ impl<'a> Sorted<'a> {
         [start, if call.window.frame.contains(&Bound::Unbounded) { end } else { code.max(start, end) }]
     }
 
-    /// The first place whose key reaches `limit`, or for the frame's second `side`, passes it. A NULL has only its peers.
+    /// The first place whose key reaches `limit`, or for the second `side`, passes it. A NULL has only its peers.
     fn search(&self, key: ExprId, limit: ExprId, direction: Direction, side: usize) -> Value {
         let (code, item) = (self.code, self.read(key, self.place));
         let [key, limit] = [item, self.read(limit, self.place)]
