@@ -32,7 +32,7 @@ pub const QUERIES: &[&str] = &[
     "SELECT s, k % 2 AS odd, median(v), list(i) FROM t GROUP BY s, odd ORDER BY s, odd",
     "SELECT median(v), first(i), last(i) FROM t",
     "SELECT i, xs FROM t ORDER BY k DESC, s",
-    "SELECT i FROM t ORDER BY i % 2 LIMIT 1600 OFFSET 700",
+    "SELECT i FROM t ORDER BY least(i % 200, 50) LIMIT 1600 OFFSET 700",
     "SELECT i FROM t ORDER BY v, i LIMIT 5 OFFSET 2",
     "SELECT i FROM t WHERE k = 7 LIMIT 20 OFFSET 5",
     "SELECT a.i, b.xs FROM t a LEFT JOIN t b ON a.i = b.i * 2 AND a.k = b.k * 2 % 97",

@@ -74,3 +74,24 @@ fn copy(
 fn rename_domain(program: &Program, renamed: &HashMap<Value, Value>, domain: &mut DomainId, builder: &mut Builder) {
     *domain = builder.domain(renamed[&program[*domain].len], renamed[&program[*domain].bound]);
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::Int64Array;
+    use segfuse_cpu::{KeyColumns, Route};
+    use segfuse_ir::{Chunk, Context};
+
+    use super::*;
+
+    #[test]
+    fn what_lies_under_null_keys_does_not_part_them() {
+        let nulls = Int64Array::new((0..100).collect(), Some(vec![false; 100].into()));
+        let (input, types) = ([Chunk { rows: 100, columns: vec![Arc::new(nulls)] }], [ColumnType::Flat(Type::I64)]);
+        let (context, keys) = (Context::default(), KeyColumns::new(&types, &[0]).unwrap());
+        assert_eq!(keys.deal(&input, &Route::Hash { round: 0 }, &context).unwrap().into_iter().flatten().count(), 1);
+        let groups = segfuse_cpu::run(&partition(&types, 1).unwrap(), &[], &[], &input, &context).unwrap();
+        assert_eq!(groups.iter().map(|chunk| chunk.rows).sum::<usize>(), 1);
+    }
+}
