@@ -30,7 +30,7 @@ const STATISTICS: [Statistic; 9] = [
 
 fn has_order(data_type: &DataType) -> bool {
     use DataType::*;
-    data_type.is_numeric() || matches!(data_type, Utf8 | Boolean | Date32 | Timestamp(..))
+    data_type.is_numeric() || matches!(data_type, Utf8 | Boolean | Date32 | Time64(_) | Timestamp(..))
 }
 
 fn double(x: Expr) -> Expr {

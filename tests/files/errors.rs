@@ -117,6 +117,7 @@ fn in_json() {
         (b"{\"a\": 1}\n17\n", ""),
         (b"{\"a\": [1]}\n{\"a\": null}\n{\"a\": [\"x\"]}\n", ""),
         (b"{\"a\": 1}\n{\"a\": \"x\"}\n", ", columns = {a: 'INT'}"),
+        (b"{\"a\": 1.0}\n{\"a\": 1.5}\n", ", columns = {a: 'INT'}"),
     ];
     assert_snapshot("json", of_files("read_json", cases));
 }

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import pandas as pd
+import pandas as pd  # type: ignore[import-untyped]
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv as pa_csv
@@ -94,7 +94,7 @@ THEIRS: list[tuple[str, pa.Table, Writer]] = [
 
 
 def from_duckdb(path: str) -> pa.Table:
-    return duckdb.sql(f"FROM '{path}'").to_arrow_table()
+    return duckdb.execute(f"FROM '{path}'").to_arrow_table()
 
 
 def from_pyarrow_csv(path: str) -> pa.Table:
@@ -176,7 +176,7 @@ def check_intervals(folder: Path) -> None:
     duckdb.sql(f"COPY (SELECT INTERVAL '{interval}' AS i, [i, NULL] AS l) TO '{theirs}'")
     printed = segfuse("--format", "json", "-c", f"COPY '{theirs}' TO '{ours}'; FROM '{theirs}'")
     assert json.loads(printed) == [{"i": interval, "l": [interval, None]}], printed
-    assert duckdb.sql(f"SELECT i::TEXT, l[1]::TEXT, l[2] FROM '{ours}'").fetchall() == [(interval, interval, None)]
+    assert duckdb.execute(f"SELECT i::TEXT, l[1]::TEXT, l[2] FROM '{ours}'").fetchall() == [(interval, interval, None)]
     print("read and wrote intervals")
 
 

@@ -23,6 +23,7 @@ pub fn trials() -> Vec<Trial> {
         a_null_that_the_statistics_deny_is_an_error,
         bounds_skip_only_row_groups_outside_them,
         text_stays_a_dictionary,
+        a_row_group_is_read_in_pieces_in_any_order,
     ];
     let traps = [
         on_each_backend("files::parquet::statistics_hide_no_nan", statistics_hide_no_nan),
@@ -114,6 +115,21 @@ fn text_stays_a_dictionary() {
     assert!(matches!(source.schema().field(0).data_type(), DataType::Dictionary(..)));
     let counts = file.query(Backend::Cpu, "SELECT word, count(*) FROM t GROUP BY word ORDER BY word");
     assert_eq!(counts.unwrap(), "'word 0' 117; 'word 1' 118; 'word 2' 10; NULL 5");
+}
+
+fn a_row_group_is_read_in_pieces_in_any_order() {
+    let xs = lists((0..250).map(|id| (id % 11 > 0).then(|| vec![Some(id); id as usize % 4])));
+    let source_file = file([("xs", xs.clone())], None);
+    let source = source_file.open().unwrap();
+    let pieces = source.cut(source.parts(&[0], &[]), 200);
+    assert!(pieces.len() > 9 && pieces.iter().all(|piece| piece.bytes <= 200), "{pieces:?}");
+    let starts = pieces.iter().scan(0, |row, piece| Some(std::mem::replace(row, *row + piece.rows)));
+    let placed: Vec<_> = starts.zip(&pieces).collect();
+    for (start, piece) in placed.iter().chain(placed.iter().rev()) {
+        let chunks = source.read_part(piece, &[0], &Default::default()).unwrap();
+        assert_eq!(&chunks[0].columns[0], &xs.slice(*start, piece.rows));
+    }
+    assert_eq!(pieces.iter().map(|piece| piece.rows).sum::<usize>(), 250);
 }
 
 fn statistics_hide_no_nan(backend: Backend) {

@@ -12,13 +12,19 @@ pub fn report() -> String {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut text = format!("segfuse {}\n", env!("CARGO_PKG_VERSION"));
     text += &line("CPU", Ok(format!("{cores} {}", if cores == 1 { "thread" } else { "threads" })));
-    let mut has_gpu = true;
-    for (part, found) in findings() {
-        has_gpu &= found.is_ok();
-        text += &line(part, found.map_err(|error| (error.message().into(), error.help().unwrap_or_default().into())));
+    let (found, mut faults) = (findings(), vec![]);
+    for (part, finding) in &found {
+        let finding = finding.clone().map_err(|error| {
+            let fault = error.message().trim_start_matches("no usable GPU: ").to_owned();
+            // One fault can hide several parts, and has one remedy.
+            let help = error.help().filter(|_| !faults.contains(&fault)).unwrap_or_default();
+            faults.push(fault.clone());
+            (fault, help.into())
+        });
+        text += &line(part, finding);
     }
     text += &line("cache", cache());
-    text + match has_gpu {
+    text + match faults.is_empty() {
         true => "Queries run on the GPU or the CPU.\n",
         false => "Queries run on the CPU, which needs nothing more.\n",
     }

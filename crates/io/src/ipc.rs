@@ -187,8 +187,8 @@ impl Reader for IpcFile {
         self.batches.iter().enumerate().map(part).collect()
     }
 
-    fn read(&self, part: usize, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
-        let Batch { envelope, dictionaries, .. } = &self.batches[part];
+    fn read(&self, part: &Part, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
+        let Batch { envelope, dictionaries, .. } = &self.batches[part.index];
         let (message, body) = (envelope.message()?, Buffer::from(self.stored.read(envelope.body.clone(), context)?));
         let batch = message.header_as_record_batch().ok_or(TRUNCATED)?;
         let batch =

@@ -24,12 +24,20 @@ where
 {
     let mut failure = None;
     let made = batches(&mut |batch| {
-        write(batch).map_err(|cause| {
+        slices(batch).try_for_each(|slice| write(&slice)).map_err(|cause| {
             failure = Some(cause);
             complaint("the rows cannot be written")
         })
     });
     failure.map_or_else(|| Ok(made.map_err(io::Error::other)?), Err)
+}
+
+/// A reader needs memory for a whole record batch, or row group.
+fn slices(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    const SLICE_BYTES: usize = 16 << 20;
+    let bytes = batch.columns().iter().flat_map(|column| column.to_data().get_slice_memory_size()).sum::<usize>();
+    let rows = batch.num_rows().div_ceil(bytes.div_ceil(SLICE_BYTES).max(1)).max(1);
+    (0..batch.num_rows()).step_by(rows).map(move |start| batch.slice(start, rows.min(batch.num_rows() - start)))
 }
 
 /// A file to be written in the format of its extension.

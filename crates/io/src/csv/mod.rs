@@ -162,8 +162,8 @@ impl Reader for CsvFile {
         self.stretches.iter().enumerate().map(part).collect()
     }
 
-    fn read(&self, part: usize, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
-        let (stretch, (options, formats)) = (&self.stretches[part], &*self.options);
+    fn read(&self, part: &Part, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
+        let (stretch, (options, formats)) = (&self.stretches[part.index], &*self.options);
         let (rows, start) = (self.rows_of(stretch), stretch.bytes.start);
         let columns: Vec<_> = columns.iter().map(|column| &self.columns[*column]).collect();
         let builders = columns.iter().map(|column| builder(&column.reading, formats, options.keep_spaces, rows));

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::ReaderBuilder;
 use rayon::prelude::*;
@@ -39,29 +39,46 @@ pub(crate) fn open(files: &[(&Path, Text)], options: &ReadOptions, context: &Con
         all.merge(shape);
         opened.push(file);
     }
+    let keys: Vec<_> = match &options.columns[..] {
+        [] => (0..all.keys.len()).collect(),
+        given => given.iter().map(|(name, _)| all.key(name)).collect(),
+    };
     let column = |(key, shape): &(String, Shape)| {
-        let declared = options.declared_type(key).cloned();
-        let refusal = shape.conflict().filter(|_| declared.is_none()).map(|[(first, usual), ((file, at), kind)]| {
-            let (path, text) = &files[first.0];
-            let mut place = format!("line {}", text.line_of(first.1).unwrap_or(0));
-            if first.0 != file {
-                place += &format!(" of `{}`", path.display());
-            }
-            let flaw = Flaw::new(0, format!(", column `{key}`: there is {kind} where {place} has {usual}"));
-            let help = format!("read_json(path, types = {{'{key}': 'VARCHAR'}}) reads numbers and booleans as text");
-            file_error("read", files[file].0, files[file].1.locate(at, flaw.with_help(help)))
-        });
-        (Field::new(key, declared.unwrap_or_else(|| shape.data_type()), true), refusal)
+        let declared = options.declared_type(key);
+        let field = Field::new(key, declared.cloned().unwrap_or_else(|| shape.data_type()), true);
+        (field, refusal(files, key, shape, declared))
     };
-    let columns: Arc<[_]> = match &options.columns[..] {
-        [] => all.keys.iter().map(column).collect(),
-        given => given.iter().map(|(name, data_type)| (Field::new(name, data_type.clone(), true), None)).collect(),
-    };
+    let columns: Arc<[_]> = keys.into_iter().map(|key| column(&all.keys[key])).collect();
     let names: Vec<_> = columns.iter().map(|(field, _)| field.name()).collect();
     decode(files[0].0, || {
         if names.is_empty() { Err("the file has no keys".into()) } else { check_names(&options.types, &names) }
     })?;
     Ok(opened.into_iter().map(|file| Box::new(JsonFile { columns: columns.clone(), ..file }) as _).collect())
+}
+
+/// Why the values of `key` cannot be one column.
+fn refusal(files: &[(&Path, Text)], key: &str, shape: &Shape, declared: Option<&DataType>) -> Option<Error> {
+    let ((file, at), flaw) = match declared {
+        Some(declared) => {
+            (shape.lost_fraction(declared)?, Flaw::new(0, format!(", column `{key}`: a number is not whole")))
+        }
+        None => {
+            let [(first, usual), (origin, kind)] = shape.conflict()?;
+            let (path, text) = &files[first.0];
+            let mut place = format!("line {}", text.line_of(first.1).unwrap_or(0));
+            if first.0 != origin.0 {
+                place += &format!(" of `{}`", path.display());
+            }
+            let flaw = Flaw::new(0, format!(", column `{key}`: there is {kind} where {place} has {usual}"));
+            (
+                origin,
+                flaw.with_help(format!(
+                    "read_json(path, types = {{'{key}': 'VARCHAR'}}) reads numbers and booleans as text"
+                )),
+            )
+        }
+    };
+    Some(file_error("read", files[file].0, files[file].1.locate(at, flaw)))
 }
 
 fn survey(file: usize, text: &Text, context: &Context) -> Fallible<(JsonFile, Shape)> {
@@ -156,8 +173,8 @@ impl Reader for JsonFile {
         self.stretches.iter().enumerate().map(part).collect()
     }
 
-    fn read(&self, part: usize, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
-        let Stretch { bytes, found: rows } = &self.stretches[part];
+    fn read(&self, part: &Part, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
+        let Stretch { bytes, found: rows } = &self.stretches[part.index];
         let text = self.text.window(bytes.clone(), context)?.bytes;
         let fields: Vec<_> = columns.iter().map(|column| self.columns[*column].0.clone()).collect();
         let schema = Arc::new(Schema::new(fields));

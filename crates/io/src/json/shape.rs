@@ -40,6 +40,7 @@ pub(super) struct Shape {
     seen: u16,
     /// The first row with each of the [`KINDS`].
     firsts: [Option<Origin>; KINDS.len()],
+    first_fraction: Option<Origin>,
     items: Option<Box<Shape>>,
     pub keys: Vec<(String, Shape)>,
     positions: HashMap<String, usize>,
@@ -57,6 +58,7 @@ impl Shape {
     pub fn merge(&mut self, later: Self) {
         self.seen |= later.seen;
         self.firsts.iter_mut().zip(later.firsts).for_each(|(first, later)| *first = first.or(later));
+        self.first_fraction = self.first_fraction.or(later.first_fraction);
         if let Some(items) = later.items {
             self.items.get_or_insert_default().merge(*items);
         }
@@ -73,6 +75,14 @@ impl Shape {
         found.sort();
         let mut within = self.items.as_deref().into_iter().chain(self.keys.iter().map(|(_, shape)| shape));
         found.first_chunk().copied().or_else(|| within.find_map(Self::conflict))
+    }
+
+    /// The first row with a fraction that Arrow would silently cut off to make it `declared`.
+    pub fn lost_fraction(&self, declared: &DataType) -> Option<Origin> {
+        match declared {
+            DataType::List(item) => self.items.as_ref()?.lost_fraction(item.data_type()),
+            other => self.first_fraction.filter(|_| other.is_integer()),
+        }
     }
 
     pub fn data_type(&self) -> DataType {
@@ -146,7 +156,8 @@ impl<'de> Visitor<'de> for Observer<'_> {
         self.see(if i64::try_from(value).is_ok() { SMALL } else { LARGE })
     }
 
-    fn visit_f64<E>(mut self, _: f64) -> Result<(), E> {
+    fn visit_f64<E>(mut self, value: f64) -> Result<(), E> {
+        self.shape.first_fraction = self.shape.first_fraction.or((value.fract() != 0.0).then_some(self.origin));
         self.see(FLOAT)
     }
 

@@ -3,14 +3,18 @@
 mod leaves;
 mod write;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Field, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
 use parquet::basic::{ConvertedType, Encoding, Type};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::schema::types::SchemaDescriptor;
@@ -34,6 +38,21 @@ pub(crate) struct ParquetFile {
     nulls: Vec<Nulls>,
     /// The columns that hold intervals.
     intervals: Vec<usize>,
+    /// By row group and column. To start within a list column means decoding all that comes before.
+    paused: Mutex<HashMap<(usize, usize), Cursor>>,
+}
+
+/// A reader of one column of one row group.
+struct Cursor {
+    reader: ParquetRecordBatchReader,
+    row: usize,
+    batch_rows: usize,
+}
+
+impl fmt::Debug for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "at row {}", self.row)
+    }
 }
 
 impl ParquetFile {
@@ -59,27 +78,48 @@ impl ParquetFile {
             columns().map(|(column, field)| keep_dictionary(field, &chunks(&stored, column))).collect();
         let nulls = columns().map(|(column, field)| promised_nulls(field, &chunks(&stored, column))).collect();
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-        Ok(Self { file, metadata: ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?, nulls, intervals })
+        Ok(Self {
+            file,
+            metadata: ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?,
+            nulls,
+            intervals,
+            paused: Mutex::default(),
+        })
     }
 
-    /// One column of one row group, in parts of [`CHUNK_ROWS`].
-    fn read_column(&self, group: usize, column: usize, context: &Context) -> Fallible<Vec<ArrayRef>> {
-        let name = self.metadata.schema().field(column).name();
-        let rows = self.metadata.metadata().row_group(group).num_rows() as usize;
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
-            .with_row_groups(vec![group])
-            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]))
-            .with_batch_size(rows.clamp(1, CHUNK_ROWS));
-        let mut parts = vec![];
-        for batch in reader.build()? {
+    /// One column of a part, in arrays of at most [`CHUNK_ROWS`].
+    fn read_column(&self, part: &Part, column: usize, context: &Context) -> Fallible<Vec<ArrayRef>> {
+        let (name, key) = (self.metadata.schema().field(column).name(), (part.index, column));
+        let (total, end) = (self.metadata.metadata().row_group(part.index).num_rows() as usize, part.start + part.rows);
+        let paused = || self.paused.lock().unwrap_or_else(PoisonError::into_inner);
+        let fits = |it: &Cursor| it.row == part.start && (end == total || it.batch_rows == part.rows.min(CHUNK_ROWS));
+        let resumed = paused().remove(&key).filter(fits);
+        let mut cursor = resumed.map_or_else(|| self.cursor(part, column), Ok)?;
+        let mut arrays = vec![];
+        // The last piece reads on, to see any rows too many.
+        while (cursor.row < end || end == total)
+            && let Some(batch) = cursor.reader.next()
+        {
             context.proceed()?;
-            let batch = batch.map_err(|cause| format!("column `{name}`: {cause}"))?;
-            parts.push(leaves::convert(batch.column(0), &self.type_of(column, batch.column(0).data_type()))?);
+            let array = batch.map_err(|cause| format!("column `{name}`: {cause}"))?.column(0).clone();
+            cursor.row += array.len();
+            arrays.push(leaves::convert(&array, &self.type_of(column, array.data_type()))?);
         }
-        match parts.iter().map(|part| part.len()).sum::<usize>() {
-            found if found == rows => Ok(parts),
-            found => Err(format!("column `{name}` has {found} rows in a row group of {rows}").into()),
+        if cursor.row != end {
+            return Err(format!("column `{name}` has {} rows in a row group of {total}", cursor.row).into());
         }
+        paused().extend((end < total).then_some((key, cursor)));
+        Ok(arrays)
+    }
+
+    fn cursor(&self, part: &Part, column: usize) -> Fallible<Cursor> {
+        let batch_rows = part.rows.clamp(1, CHUNK_ROWS);
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
+            .with_row_groups(vec![part.index])
+            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]))
+            .with_batch_size(batch_rows);
+        let reader = if part.start > 0 { builder.with_offset(part.start) } else { builder }.build()?;
+        Ok(Cursor { reader, row: part.start, batch_rows })
     }
 
     fn type_of(&self, column: usize, stored: &DataType) -> DataType {
@@ -127,8 +167,12 @@ impl Reader for ParquetFile {
         wanted.map(part).collect()
     }
 
-    fn read(&self, group: usize, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
-        let columns = columns.par_iter().map(|column| self.read_column(group, *column, context));
+    fn piece_rows(&self, rows: usize) -> Option<usize> {
+        Some(if rows > CHUNK_ROWS { rows - rows % CHUNK_ROWS } else { rows })
+    }
+
+    fn read(&self, part: &Part, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>> {
+        let columns = columns.par_iter().map(|column| self.read_column(part, *column, context));
         let columns = columns.collect::<Fallible<Vec<_>>>()?;
         let chunk = |(piece, first): (usize, &ArrayRef)| Chunk {
             rows: first.len(),

@@ -15,7 +15,7 @@ use crate::output::{Batches, for_each};
 use crate::{Compression, Fallible, WriteOptions};
 
 /// A row group waits in memory until it is complete.
-const MAX_ROW_GROUP_BYTES: usize = 128 << 20;
+const MAX_ROW_GROUP_BYTES: usize = 32 << 20;
 
 pub(crate) fn write(out: impl Write + Send, schema: &Schema, batches: Batches, options: &WriteOptions) -> Fallible<()> {
     let with_types = |change: fn(&DataType) -> DataType| {

@@ -21,6 +21,9 @@ use crate::parquet::{ParquetFile, whole_number};
 use crate::stored::{Spool, Stored, is_standard_input};
 use crate::{Compression, Fallible, Format, ReadOptions, complaint, csv, decode, each, file_error, json};
 
+/// Of one part. A damaged footer may claim any number of rows.
+const MAX_PIECES: usize = 1 << 16;
+
 /// Only rows with `low <= column <= high` matter. Dates and timestamps count in their column's own unit.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
@@ -36,12 +39,14 @@ pub struct Part {
     /// About what the columns asked for take in memory.
     pub bytes: usize,
     file: usize,
-    index: usize,
+    pub(crate) index: usize,
+    /// Its first row, if it was cut from a larger part.
+    pub(crate) start: usize,
 }
 
 impl Part {
     pub(crate) fn new(index: usize, rows: usize, bytes: usize) -> Self {
-        Self { rows, bytes, file: 0, index }
+        Self { rows, bytes, file: 0, index, start: 0 }
     }
 }
 
@@ -53,7 +58,12 @@ pub(crate) trait Reader: Debug + Send + Sync {
     fn parts(&self, columns: &[usize], bounds: &[Bounds]) -> Vec<Part>;
 
     /// At least one column of a part.
-    fn read(&self, part: usize, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>>;
+    fn read(&self, part: &Part, columns: &[usize], context: &Context) -> Fallible<Vec<Chunk>>;
+
+    /// The length nearest below `rows` to which a part can be cut, if parts can be cut at all.
+    fn piece_rows(&self, _rows: usize) -> Option<usize> {
+        None
+    }
 
     /// Fails if it is unclear how to read a column, and gives a warning if it may not be read as was meant.
     fn check(&self, _column: usize) -> Result<Option<&str>> {
@@ -169,6 +179,20 @@ impl Source {
         parts.filter(|part| part.rows > 0).collect()
     }
 
+    /// Cuts the parts that are larger than `bytes`, where their format allows. The pieces are best read in order.
+    pub fn cut(&self, parts: Vec<Part>, bytes: usize) -> Vec<Part> {
+        let pieces = |part: Part| {
+            let per_row = part.bytes.div_ceil(part.rows.max(1)).max(1);
+            let rows = self.files[part.file].reader.piece_rows((bytes / per_row).max(1));
+            let rows = rows.filter(|_| part.bytes > bytes).unwrap_or(part.rows).max(part.rows.div_ceil(MAX_PIECES));
+            (0..part.rows).step_by(rows.max(1)).map(move |start| {
+                let rows = rows.min(part.rows - start);
+                Part { start, rows, bytes: part.bytes.min(rows.saturating_mul(per_row)), ..part }
+            })
+        };
+        parts.into_iter().flat_map(pieces).collect()
+    }
+
     /// Reads `columns` of one part, from any thread. A large part also uses the current rayon pool.
     pub fn read_part(&self, part: &Part, columns: &[usize], context: &Context) -> Result<Vec<Chunk>> {
         context.proceed()?;
@@ -180,7 +204,7 @@ impl Source {
         decode(&member.path, || {
             let chunks = match stored.is_empty() {
                 true => vec![Chunk { rows: part.rows, columns: vec![] }],
-                false => member.reader.read(part.index, &stored, context)?,
+                false => member.reader.read(part, &stored, context)?,
             };
             chunks.into_iter().map(|chunk| self.complete(member, chunk, columns)).collect()
         })

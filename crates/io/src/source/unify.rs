@@ -9,8 +9,11 @@ use segfuse_ir::Result;
 use crate::nullability::{Nulls, map_item};
 use crate::{complaint, file_error};
 
-/// The table's fields, and for each file, where it has each of them.
-pub(super) fn unify(files: &[(&Path, Vec<Field>)], by_union: bool) -> Result<(Vec<Field>, Vec<Vec<Option<usize>>>)> {
+/// For each of the table's columns, a file's own number for it.
+type Places = Vec<Option<usize>>;
+
+/// The table's fields, and where each file has them.
+pub(super) fn unify(files: &[(&Path, Vec<Field>)], by_union: bool) -> Result<(Vec<Field>, Vec<Places>)> {
     // Each with the first file that has it.
     let (mut fields, mut positions) = (Vec::<(Field, &Path)>::new(), HashMap::new());
     let mut places = vec![];

@@ -134,7 +134,7 @@ struct Primitives<T: ArrowPrimitiveType, F> {
 }
 
 impl<T: ArrowPrimitiveType, F: Fn(&[u8]) -> Option<T::Native>> Builder for Primitives<T, F> {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, cell: Cell) -> Option<()> {
         or_missing(cell, &self.parse).map(|value| self.values.append_option(value))
     }
@@ -173,7 +173,7 @@ struct Texts {
 }
 
 impl Builder for Texts {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, cell: Cell) -> Option<()> {
         let text = if cell.quoted || self.keep_spaces { cell.bytes } else { cell.bytes.trim_ascii() };
         self.bytes.append_option((cell.quoted || !text.is_empty()).then_some(text));

@@ -1,7 +1,7 @@
 //! What all the values of a column have in common. Nothing is decided from a sample.
 
 use super::moment::{self, Moment};
-use super::{Cell, DateFormats, DateOrder, boolean, is_missing, list, number};
+use super::{Cell, DateFormats, DateOrder, boolean, digits, is_missing, list, number, skip};
 use crate::DecimalMark;
 use crate::lines::excerpt;
 
@@ -43,11 +43,8 @@ pub(super) const MARKS: [(u16, DecimalMark, u16); 2] = [
     (way::POINT, DecimalMark::Point, sign::FRACTION_AFTER_POINT),
     (way::COMMA, DecimalMark::Comma, sign::FRACTION_AFTER_COMMA),
 ];
-pub(super) const ORDERS: [(u16, DateOrder); 3] = [
-    (way::MONTH_FIRST, DateOrder::MonthFirst),
-    (way::DAY_FIRST, DateOrder::DayFirst),
-    (way::YEAR_FIRST, DateOrder::YearFirst),
-];
+pub(super) const ORDERS: [(u16, DateOrder); 3] =
+    [(way::MONTH_FIRST, DateOrder::Mdy), (way::DAY_FIRST, DateOrder::Dmy), (way::YEAR_FIRST, DateOrder::Ymd)];
 
 /// Once misfits outnumber the other values by this much, a column is plainly text.
 const PLAIN_TEXT_LEAD: u64 = 16;
@@ -83,26 +80,46 @@ impl Evidence {
     }
 
     /// Takes in a cell that stands `at` some byte of the numbered `file`.
-    #[inline]
-    pub fn observe(&mut self, cell: Cell, (file, at): (usize, u64), formats: &DateFormats) {
-        let text = cell.bytes.trim_ascii();
-        if text.is_empty() {
+    #[inline(always)]
+    pub fn observe(&mut self, cell: Cell, origin: (usize, u64), formats: &DateFormats) {
+        if self.is_more_of_the_same(cell.bytes) && formats.is_empty() && (self.depth == 0 || !cell.quoted) {
+            self.fits += 1;
+        } else if cell.bytes.trim_ascii().is_empty() {
             self.signs |= if cell.quoted { sign::MISSING } else { sign::BLANK };
         } else if self.misfits <= self.fits + PLAIN_TEXT_LEAD {
-            let example = || Some(Example { file, at, text: excerpt(text) });
-            match self.classify(text, cell.quoted, (file, at), formats) {
-                (0, _) if is_missing(text) => self.signs |= sign::MISSING,
-                (0, _) => {
-                    *if number::is_adorned(text) { &mut self.fits } else { &mut self.misfits } += 1;
-                    self.first_misfit = self.first_misfit.take().or_else(example);
+            self.examine(cell, origin, formats);
+        }
+    }
+
+    /// Whether `text` is a plain number that would show nothing new, as most values are.
+    #[inline(always)]
+    fn is_more_of_the_same(&self, mut text: &[u8]) -> bool {
+        if self.ways & !way::NUMBER != 0 || (skip(&mut text, b"-") && self.signs & sign::BEYOND_UNSIGNED == 0) {
+            return false;
+        }
+        let whole = digits(&mut text);
+        let has_points = self.ways == way::POINT && self.signs & sign::FRACTION_AFTER_POINT != 0;
+        if has_points && skip(&mut text, b".") {
+            digits(&mut text);
+        }
+        text.is_empty() && whole.len() <= 18 && matches!(whole, [_] | [b'1'..=b'9', ..])
+    }
+
+    fn examine(&mut self, cell: Cell, (file, at): (usize, u64), formats: &DateFormats) {
+        let text = cell.bytes.trim_ascii();
+        let example = || Some(Example { file, at, text: excerpt(text) });
+        match self.classify(text, cell.quoted, (file, at), formats) {
+            (0, _) if is_missing(text) => self.signs |= sign::MISSING,
+            (0, _) => {
+                *if number::is_adorned(text) { &mut self.fits } else { &mut self.misfits } += 1;
+                self.first_misfit = self.first_misfit.take().or_else(example);
+            }
+            (ways, signs) => {
+                let is_news = ways != self.ways || signs & sign::TWO_WAY != 0;
+                if is_news && self.signs & sign::TWO_WAY == 0 {
+                    self.telling = example();
                 }
-                (ways, signs) => {
-                    let is_news = ways != self.ways || signs & !self.signs & sign::TWO_WAY != 0;
-                    if is_news && self.signs & sign::TWO_WAY == 0 {
-                        self.telling = example();
-                    }
-                    (self.ways, self.signs, self.fits) = (ways, self.signs | signs, self.fits + 1);
-                }
+                (self.ways, self.signs, self.fits) = (ways, self.signs | signs, self.fits + 1);
             }
         }
     }
@@ -114,7 +131,9 @@ impl Evidence {
         if quoted && self.depth > 0 {
             return (open & way::QUOTED, 0);
         }
-        if let Some(moment) = formats.formatted(text) {
+        if !formats.is_empty()
+            && let Some(moment) = formats.formatted(text)
+        {
             return as_moment(moment, open);
         }
         if open & way::NUMBER != 0
@@ -194,12 +213,6 @@ impl Evidence {
 
 #[inline]
 fn as_number(text: &[u8], open: u16) -> (u16, u16) {
-    if let [b'1'..=b'9', ..] | [b'0'] = text
-        && text.len() <= 18
-        && text.iter().all(u8::is_ascii_digit)
-    {
-        return (open & way::NUMBER, 0);
-    }
     let (mut ways, mut signs) = (0, 0);
     for (way, mark, fraction) in MARKS {
         let Some(number) = (open & way != 0).then(|| number::scan(text, mark)).flatten() else { continue };
@@ -209,7 +222,7 @@ fn as_number(text: &[u8], open: u16) -> (u16, u16) {
             let value = number::integer(text, mark).unwrap_or(i128::MAX);
             signs |= if i64::try_from(value).is_ok() { 0 } else { sign::BEYOND_SIGNED };
             signs |= if u64::try_from(value).is_ok() { 0 } else { sign::BEYOND_UNSIGNED };
-        } else if number.is_whole && number.negative {
+        } else if number.negative {
             signs |= sign::BEYOND_UNSIGNED;
         }
     }

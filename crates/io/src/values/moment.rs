@@ -8,12 +8,12 @@ use crate::{Fallible, complaint};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
-/// What the first of a date's three numbers is, where the date itself does not say.
+/// The order of month, day and year, where the date itself does not say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DateOrder {
-    MonthFirst,
-    DayFirst,
-    YearFirst,
+    Mdy,
+    Dmy,
+    Ymd,
 }
 
 /// A date, perhaps with a time of day.
@@ -74,9 +74,9 @@ impl DateFormats {
             all.formats.push(items);
             let first =
                 format.split('%').skip(1).find_map(|rest| match rest.trim_start_matches('-').chars().next()? {
-                    'm' => Some(DateOrder::MonthFirst),
-                    'd' => Some(DateOrder::DayFirst),
-                    'y' => Some(DateOrder::YearFirst),
+                    'm' => Some(DateOrder::Mdy),
+                    'd' => Some(DateOrder::Dmy),
+                    'y' => Some(DateOrder::Ymd),
                     _ => None,
                 });
             all.order = all.order.or(first.filter(|_| !format.starts_with("%Y")));
@@ -84,8 +84,12 @@ impl DateFormats {
         Ok(all)
     }
 
-    /// `text` in one of the user's formats.
     #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.formats.is_empty()
+    }
+
+    /// `text` in one of the user's formats.
     pub(super) fn formatted(&self, text: &[u8]) -> Option<Moment> {
         self.formats.iter().find_map(|items| {
             let mut parsed = Parsed::new();

@@ -56,8 +56,8 @@ pub(super) fn scan(mut text: &[u8], mark: DecimalMark) -> Option<Number> {
 }
 
 /// The common case: a few digits and nothing else, but for a minus.
-#[inline]
-pub(super) fn small_integer(text: &[u8]) -> Option<i64> {
+#[inline(always)]
+fn small_integer(text: &[u8]) -> Option<i64> {
     let (sign, digits) = if let [b'-', digits @ ..] = text { (-1, digits) } else { (1, text) };
     if digits.is_empty() || digits.len() > 18 {
         return None;
@@ -66,7 +66,7 @@ pub(super) fn small_integer(text: &[u8]) -> Option<i64> {
     digits.iter().try_fold(0, append).map(|value| sign * value)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn integer(text: &[u8], mark: DecimalMark) -> Option<i128> {
     small_integer(text).map(i128::from).or_else(|| plain(text, mark)?.parse().ok())
 }
@@ -78,6 +78,7 @@ pub(super) fn float<F: lexical_core::FromLexical>(text: &[u8], mark: DecimalMark
 }
 
 /// The number as a program writes it.
+#[cold]
 pub(super) fn plain(text: &[u8], mark: DecimalMark) -> Option<String> {
     let sign = (scan(text, mark)?.negative && text[0] != b'-').then_some('-');
     let rest = text.iter().filter_map(|&byte| match byte {

@@ -36,7 +36,7 @@ impl Evidence {
     pub fn settle(&self, declared: Option<&DataType>, customs: Customs) -> (Reading, Option<Doubt>) {
         let (ways, doubt) = self.innermost().narrowed(customs, declared.is_some());
         let mark = MARKS.iter().find(|(way, ..)| ways & way != 0).map_or(DecimalMark::Point, |(_, mark, _)| *mark);
-        let order = ORDERS.iter().find(|(way, _)| ways & way != 0).map_or(DateOrder::YearFirst, |(_, order)| *order);
+        let order = ORDERS.iter().find(|(way, _)| ways & way != 0).map_or(DateOrder::Ymd, |(_, order)| *order);
         let data_type = declared.cloned().or_else(|| self.data_type(ways)).unwrap_or(DataType::Utf8);
         let is_text = data_type == DataType::Utf8;
         let nullable = self.holds_null(is_text) || (declared.is_some() && !is_text);
