@@ -79,7 +79,7 @@ impl<'a> Execution<'a> {
         let bounds = scan.bounds.iter().map(|&ColumnBounds { column, low, high }| Bounds { column, low, high });
         let parts = source.parts(&scan.columns, &bounds.collect::<Vec<_>>());
         let most = self.budget.for_reading(parts.iter().map(|part| part.bytes).sum());
-        let rounds = groups_within(parts, most, |part| part.bytes);
+        let rounds = groups_within(source.cut(parts, most), most, |part| part.bytes);
         let decode = |round: &[Part]| -> Result<Vec<Chunk>> {
             let wanted = round.par_iter().with_max_len(1).filter(|_| !is_abandoned.load(Ordering::Relaxed));
             Ok(wanted.map(|part| source.read_part(part, &scan.columns, context)).collect::<Result<Vec<_>>>()?.concat())

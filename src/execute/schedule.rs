@@ -99,7 +99,7 @@ impl Scheduled {
 
 /// Ranks change as text is met, so a stage that compares them must start after all of its input has its codes.
 pub(super) fn ranks_text(run: &Run) -> bool {
-    run.tables.iter().any(|table| matches!(table, SideTable::TextRanks { .. }))
+    run.tables.iter().any(|table| matches!(table, SideTable::TextRanks))
 }
 
 fn inputs(step: &Step) -> Vec<&usize> {

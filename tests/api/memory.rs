@@ -111,7 +111,7 @@ fn a_limit_reads_no_further_than_it_must(backend: Backend) {
 fn a_file_is_read_in_rounds(backend: Backend) {
     let (session, folder) = (session(cramped(backend).threads(1)), tempfile::tempdir().unwrap());
     let (batches, path) = (session.execute("FROM t").unwrap().into_batches(), folder.path().join("t.parquet"));
-    let groups = parquet::file::properties::WriterProperties::builder().set_max_row_group_row_count(Some(100)).build();
+    let groups = parquet::file::properties::WriterProperties::builder().set_max_row_group_row_count(Some(700)).build();
     let file = std::fs::File::create(&path).unwrap();
     let mut writer = parquet::arrow::ArrowWriter::try_new(file, batches[0].schema(), Some(groups)).unwrap();
     batches.iter().for_each(|batch| writer.write(batch).unwrap());

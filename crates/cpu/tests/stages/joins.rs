@@ -16,7 +16,10 @@ fn rows(rng: &mut StdRng, keys: &[Type], len: usize, spread: i128, has_extremes:
         };
         let mut row: Row = keys.iter().map(key).collect();
         let value = Scalar::integer(I32, number as i128);
-        row.extend([Cell::flat(value, true), Cell { valid: number % 5 > 0, items: vec![(value, true); number % 3] }]);
+        row.extend([
+            Cell::flat(value, true),
+            Cell { valid: !number.is_multiple_of(5), items: vec![(value, true); number % 3] },
+        ]);
         row
     };
     (0..len).map(row).collect()
