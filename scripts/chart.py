@@ -9,8 +9,14 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-SUITES = {"gpu": "GPU, data resident", "host": "GPU, from host memory", "cpu": "CPU", "h2o": "CPU, H2O group-by"}
-COLUMNS = [("gpu", "host"), ("cpu", "h2o")]
+SUITES = {
+    "gpu": "GPU, data resident",
+    "host": "GPU, from host memory",
+    "cpu": "CPU",
+    "h2o": "CPU, H2O group-by",
+    "relational": "Windows and joins",
+}
+COLUMNS = [("gpu", "host"), ("cpu", "h2o", "relational")]
 PEERS = {"cub": "CUB", "polars": "Polars", "duckdb": "DuckDB", "numpy": "NumPy", "datafusion": "DataFusion"}
 FASTER, SLOWER, QUIET = "#0072b2", "#d55e00", "#555555"
 # In bars: what a panel's title and axis take.
@@ -32,8 +38,8 @@ class Panel:
 
 
 def read_panels(paths: list[Path]) -> dict[str, Panel]:
-    """By suite. A later file's suite takes the place of an earlier one's."""
-    panels = {}
+    """By suite. The files are runs of different rows on one machine."""
+    panels: dict[str, Panel] = {}
     for path in paths:
         results = json.loads(path.read_text())
         machine = results["machine"]
@@ -47,9 +53,10 @@ def read_panels(paths: list[Path]) -> dict[str, Panel]:
                 for row in rows
                 if row["speed_up"] is not None
             ]
-            hardware = {"gpu": machine["gpu"], "host": f"{machine['gpu']}, peers on {cores}"}.get(suite, cores)
+            both = f"{machine['gpu']}, {cores}"
+            hardware = {"gpu": machine["gpu"], "host": both, "relational": both}.get(suite, cores)
             if bars:
-                panels[suite] = Panel(f"{title} ({hardware})", bars)
+                panels.setdefault(suite, Panel(f"{title} ({hardware})", [])).bars.extend(bars)
     return panels
 
 

@@ -8,7 +8,7 @@ use rand::prelude::*;
 use segfuse::Backend;
 
 use super::Case;
-use super::data::{Shape, Spread, Table, Type};
+use super::data::{Shape, Spread, Table, Type, batch};
 use super::groups::{Groups, Keys};
 use super::lists::{ABOVE, Aggregate, Column, Lists};
 use super::naive::Direction;
@@ -105,6 +105,9 @@ pub fn trials() -> Vec<Trial> {
             }
         }
     }
+    for (class, lengths) in CLASSES {
+        add(format!("{class}::frames"), vec![class], Arc::new(|rng| framed(lengths, rng)));
+    }
     // The greatest integer has the key that also stands for a dropped element.
     for (name, ty) in [("integers", Type::INTEGER), ("big_integers", Type::BIGINT)] {
         let make = move |rng: &mut StdRng| {
@@ -158,6 +161,31 @@ fn listed(shape: Shape, program: Program, rng: &mut StdRng) -> Case {
 
 fn grouped(keys: Keys, lengths: Vec<usize>, rng: &mut StdRng) -> Groups {
     Groups::new(&Table::new(doubles(lengths), rng), keys, true, rng)
+}
+
+/// A sum over ROWS and a maximum over a RANGE, in partitions of these lengths whose order key rises every second row.
+fn framed(lengths: &[usize], rng: &mut StdRng) -> Case {
+    let (mut stored, mut framed): ([Vec<Value>; 4], [Vec<Value>; 2]) = Default::default();
+    for (partition, len) in lengths.iter().copied().enumerate() {
+        let values: Vec<i32> = (0..len).map(|_| rng.random_range(-1000..1000)).collect();
+        for place in 0..len {
+            let row = [stored[0].len(), partition, place / 2].map(|it| Value::Integer(it as i128));
+            let row = row.into_iter().chain([Value::Double(values[place].into())]);
+            stored.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
+            let sum: i32 = values[place.saturating_sub(37)..len.min(place + 4)].iter().sum();
+            let most = values[(place / 2).saturating_sub(5) * 2..len.min(place / 2 * 2 + 2)].iter().max().unwrap();
+            framed.iter_mut().zip([sum, *most]).for_each(|(column, value)| column.push(Value::Double(value.into())));
+        }
+    }
+    let [id, p, a] = [0, 1, 2].map(|column| Type::INTEGER.array(&stored[column]));
+    let table = batch([("id", id), ("p", p), ("a", a), ("v", Type::Double.array(&stored[3]))]);
+    let windows = [
+        "sum(v) OVER (PARTITION BY p ORDER BY id ROWS BETWEEN 37 PRECEDING AND 3 FOLLOWING)",
+        "max(v) OVER (PARTITION BY p ORDER BY a RANGE 5 PRECEDING)",
+    ];
+    let columns =
+        windows.into_iter().zip(framed).map(|(sql, values)| Column { sql: sql.into(), values, tolerance: 0.0 });
+    Case { batches: vec![table], columns: columns.collect(), clauses: "ORDER BY id".into() }
 }
 
 /// Four different doubles travel with each row.

@@ -21,7 +21,7 @@ Engine = Callable[[str, str], Modes]
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # A mode that takes longer than this many times the best so far is not repeated.
-HOPELESS = 3
+HOPELESS = 2
 
 
 def lookup_table(table: pa.Table) -> pa.Table:
@@ -181,16 +181,14 @@ def digest(result: pa.Table) -> list[list[float]]:
 def fastest(modes: Modes, repeats: int) -> dict[str, Any] | None:
     if not modes:
         return None
-    best_ms, best_mode = float("inf"), ""
-    for mode, run in modes.items():
-        for _ in range(repeats):
+    times = dict.fromkeys(modes, float("inf"))
+    for _ in range(repeats):
+        for mode in [mode for mode, ms in times.items() if ms <= HOPELESS * min(times.values())]:
             start = time.perf_counter()
-            result = run()
-            ms = (time.perf_counter() - start) * 1e3
+            result = modes[mode]()
+            times[mode] = min(times[mode], (time.perf_counter() - start) * 1e3)
             del result
-            best_ms, best_mode = min((best_ms, best_mode), (ms, mode))
-            if ms > HOPELESS * best_ms:
-                break
+    best_ms, best_mode = min((ms, mode) for mode, ms in times.items())
     return {"mode": best_mode, "ms": best_ms, "digest": digest(pa.table(modes[best_mode]()))}
 
 

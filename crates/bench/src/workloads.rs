@@ -128,9 +128,6 @@ const H2O: [Query; 10] = [
     small("h2o-10", "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n FROM t GROUP BY ALL"),
 ];
 
-/// What a process, or a query on the GPU, may hold beyond its limit.
-const FIXED_OVERHEAD: u64 = 32 << 20;
-
 /// A dataset and its name.
 type Table = (String, Dataset);
 
@@ -320,10 +317,12 @@ impl Workload {
 /// `unlimited`, and then the same with a tenth of its input's size as the limit.
 fn with_a_limit(unlimited: Workload) -> [Workload; 2] {
     let value_bytes = if matches!(unlimited.data.shape, Shape::Keys(_)) { 8 } else { 4 };
+    // As docs/limits.md states it.
+    let overhead_mb = if unlimited.placement.on_gpu() { 32 } else { 48 + 8 * rayon::current_num_threads() as u64 };
     let limited = Workload {
         name: format!("{}, limited", unlimited.name),
         limit: Some(unlimited.data.size as u64 * value_bytes / 10),
-        tuned: vec![Times(3.0, "× unlimited", unlimited.name.clone()), Peak(1.3, FIXED_OVERHEAD)],
+        tuned: vec![Times(3.0, "× unlimited", unlimited.name.clone()), Peak(1.3, overhead_mb << 20)],
         ..unlimited.clone()
     };
     [unlimited, limited]
