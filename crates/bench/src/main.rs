@@ -140,7 +140,8 @@ fn benchmark(arguments: &Arguments) -> Result<bool> {
     let build = |gpu: String| std::thread::spawn(move || prebuilt.map_or_else(|| cub::build(&cache, &gpu), Ok));
     let nvcc = gpu.clone().filter(|_| wants_cub).map(build);
     // Rows that use every core wait until nvcc is done.
-    let (resident, others): (Vec<_>, Vec<_>) = rows.iter_mut().partition(|row| row.is_resident());
+    let (resident, others): (Vec<_>, Vec<_>) =
+        rows.iter_mut().partition(|row| row.is_resident() && !row.wants(Peer::Duckdb));
     run::run_on_host_tables(resident, &python_peers, arguments);
     let cub = nvcc.map(|nvcc| nvcc.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
     run::run_on_host_tables(others, &python_peers, arguments);

@@ -31,11 +31,6 @@ impl Run<'_> {
         self.memory.limit = Some(bytes);
     }
 
-    /// The bytes that this run's buffers hold now.
-    pub fn held_memory(&self) -> usize {
-        self.memory.held.load(Ordering::Relaxed)
-    }
-
     /// Whether the device or the limit has refused an allocation since the last call. The run can go on after that.
     pub fn take_exhaustion(&mut self) -> bool {
         std::mem::take(&mut self.memory.is_exhausted)
@@ -53,8 +48,10 @@ impl Run<'_> {
 
     /// Room that `stream` is the first to use.
     pub(crate) fn allocate_for(&mut self, stream: Stream, bytes: usize) -> Result<Buffer> {
-        let (held, limit) =
-            (self.held_memory().saturating_add(bytes), self.memory.limit.unwrap_or(isize::MAX as usize));
+        let (held, limit) = (
+            self.memory.held.load(Ordering::Relaxed).saturating_add(bytes),
+            self.memory.limit.unwrap_or(isize::MAX as usize),
+        );
         let buffer = if held > limit || self.memory.failing == Some(self.memory.allocations) {
             Err(Error::new(ErrorKind::Limit, format!("out of GPU memory: no room for {bytes} more bytes")))
         } else {

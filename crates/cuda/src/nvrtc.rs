@@ -86,11 +86,11 @@ impl Compiler {
     pub(crate) fn options(&self, module: &Module, capability: u32) -> Vec<String> {
         // Fused multiply-adds would round differently from the CPU. The warnings are for unused variables and loops.
         let fixed = ["-std=c++17", "--fmad=false", "--device-int128", "-default-device", "-diag-suppress=128,177"];
-        // Each saves a third of the time or more. Older compilers lack them.
-        let hasty = if module.is_memory_bound { "--Ofast-compile=min" } else { "--split-compile=4" };
+        // Each saves about a quarter of the time. Older compilers lack them.
+        let hasty = ["--split-compile=4"].into_iter().chain(module.is_memory_bound.then_some("--Ofast-compile=min"));
         fixed
             .into_iter()
-            .chain((self.version >= (12, 9)).then_some(hasty))
+            .chain(hasty.filter(|_| self.version >= (12, 9)))
             .map(String::from)
             .chain([format!("-arch=sm_{capability}")])
             .collect()
