@@ -108,11 +108,9 @@ impl Prepared<'_> {
 
 fn inputs(run: &Run) -> Vec<(usize, Role)> {
     let mut inputs = vec![(run.input, Role::Rows)];
-    for table in &run.tables {
-        if let SideTable::Column { step, .. } = table
-            && !inputs.contains(&(*step, Role::Lookup))
-        {
-            inputs.push((*step, Role::Lookup));
+    for step in run.tables.iter().filter_map(SideTable::step) {
+        if !inputs.contains(&(step, Role::Lookup)) {
+            inputs.push((step, Role::Lookup));
         }
     }
     inputs

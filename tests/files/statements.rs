@@ -91,7 +91,7 @@ fn set_and_reset() {
 
 fn a_plan_is_drawn_with_a_box_for_each_stage() {
     let folder = Folder::new().with("t.csv", "k,v\n<b>,1\n").with("u.csv", "k,w\na,1\n");
-    let query = "SELECT k, median(v * w) FROM (FROM '@/t.csv' UNION ALL FROM '@/u.csv') AS a JOIN '@/u.csv' USING (k) WHERE k <> '<b>\\N\"&' GROUP BY k";
+    let query = "SELECT k || v AS label, median(v * w) FROM (FROM '@/t.csv' UNION ALL FROM '@/u.csv') AS a JOIN '@/u.csv' USING (k) WHERE k <> '<b>\\N\"&' GROUP BY label";
     let plans = ["EXPLAIN", "EXPLAIN (FORMAT graphviz)"]
         .map(|explain| folder.run(&format!("{explain} {query}")).unwrap().explanation().unwrap().to_owned());
     let [text, picture] = &plans;
