@@ -22,7 +22,7 @@ pub use findings::findings;
 pub use nvrtc::Compiler;
 pub use run::{Counters, Run};
 use segfuse_ir::{Context, Result};
-pub use stages::sources;
+pub use stages::{DeviceIndex, sources};
 pub use table::DeviceTable;
 
 use crate::driver::Device;
@@ -71,8 +71,8 @@ impl Gpu {
         self.device().free_memory()
     }
 
-    pub fn start<'a>(&self, context: &'a Context) -> Result<Run<'a>> {
-        Ok(Run::new(self.clone(), context))
+    pub fn start<'a>(&self, context: &'a Context) -> Run<'a> {
+        Run::new(self.clone(), context)
     }
 
     fn device(&self) -> &'static Device {

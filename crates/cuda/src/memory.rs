@@ -36,6 +36,12 @@ impl Run<'_> {
         std::mem::take(&mut self.memory.is_exhausted)
     }
 
+    /// The error for work that smaller pieces, or the CPU, could do.
+    pub(crate) fn too_large(&mut self, message: String) -> Error {
+        self.memory.is_exhausted = true;
+        Error::new(ErrorKind::Limit, message)
+    }
+
     /// For tests: refuses the allocation that comes after `successes` more.
     pub fn fail_allocation(&mut self, successes: u64) {
         self.memory.failing = Some(self.memory.allocations + successes);
@@ -53,7 +59,7 @@ impl Run<'_> {
             self.memory.limit.unwrap_or(isize::MAX as usize),
         );
         let buffer = if held > limit || self.memory.failing == Some(self.memory.allocations) {
-            Err(Error::new(ErrorKind::Limit, format!("out of GPU memory: no room for {bytes} more bytes")))
+            Err(self.too_large(format!("out of GPU memory: no room for {bytes} more bytes")))
         } else {
             self.gpu.device().allocate(bytes, stream, &self.memory.held)
         };

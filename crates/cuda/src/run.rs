@@ -11,7 +11,7 @@ use crate::driver::{Blocks, Buffer, Event, Kernel, Stream, gpu_error};
 use crate::memory::Memory;
 use crate::modules::{Loaded, Request};
 use crate::stages::Bindings;
-use crate::{DeviceTable, Gpu};
+use crate::{DeviceIndex, DeviceTable, Gpu};
 
 /// What a run has cost so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,9 +73,15 @@ impl<'a> Run<'a> {
         self.expected = reader;
     }
 
-    /// Counts as a stage.
-    pub fn join(&mut self, join: &Join, left: &DeviceTable, right: &DeviceTable) -> Result<DeviceTable> {
-        self.timed(|run| run.join_tables(join, left, right))
+    /// Counts as a stage. `index` is filled by the first call, and serves later ones with the same `join` and `right`.
+    pub fn join(
+        &mut self,
+        join: &Join,
+        left: &DeviceTable,
+        right: &DeviceTable,
+        index: &mut Option<Box<DeviceIndex>>,
+    ) -> Result<DeviceTable> {
+        self.timed(|run| run.join_tables(join, left, right, index))
     }
 
     fn timed(&mut self, stage: impl FnOnce(&mut Self) -> Result<DeviceTable>) -> Result<DeviceTable> {

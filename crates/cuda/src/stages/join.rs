@@ -13,6 +13,12 @@ use crate::run::address;
 use crate::table::{Column, Offsets, Values};
 use crate::{DeviceTable, Run};
 
+/// A join's right input, ready for any number of left pieces.
+pub struct DeviceIndex {
+    table: KeyTable,
+    members: Option<Members>,
+}
+
 /// The right rows of each key, listed under the row that holds it.
 struct Members {
     counts: Buffer,
@@ -21,11 +27,17 @@ struct Members {
 }
 
 impl Run<'_> {
-    pub(crate) fn join_tables(&mut self, join: &Join, left: &DeviceTable, right: &DeviceTable) -> Result<DeviceTable> {
+    pub(crate) fn join_tables(
+        &mut self,
+        join: &Join,
+        left: &DeviceTable,
+        right: &DeviceTable,
+        index: &mut Option<Box<DeviceIndex>>,
+    ) -> Result<DeviceTable> {
         let (left_keys, right_keys): (Vec<_>, Vec<_>) = join.keys.iter().copied().unzip();
-        let keys = self.join_keys(&right.project(&right_keys))?;
-        let table = self.key_table(keys)?;
-        let members = self.index(&table, right.rows, join.matches)?;
+        let made =
+            index.take().map_or_else(|| self.index(&right.project(&right_keys), join.matches).map(Box::new), Ok)?;
+        let DeviceIndex { table, members } = &**index.insert(made);
 
         let (keys, rows) = (self.join_keys(&left.project(&left_keys))?, left.rows);
         let mut right_rows = Positions { buffer: self.allocate(rows, 8)?, count: rows };
@@ -37,14 +49,14 @@ impl Run<'_> {
 
         let mut joined = left.project(&join.left);
         self.context.note_strategy(if members.is_some() { "repeated_keys" } else { "unique_keys" });
-        if let Some((members, lengths)) = members.zip(lengths) {
+        if let Some((members, lengths)) = members.as_ref().zip(lengths) {
             let left_rows;
-            (left_rows, right_rows, matched) = self.pair_rows(&right_rows, &lengths, &members)?;
+            (left_rows, right_rows, matched) = self.pair_rows(&right_rows, &lengths, members)?;
             joined = self.gather(&joined, &left_rows)?;
         }
         for column in self.gather(&right.project(&join.right), &right_rows)?.columns {
-            // Rows with no match hold zeros.
-            let bounds = column.bounds.map(|(least, greatest)| (least.min(0), greatest.max(0)));
+            // Rows with no match hold zeros. Bounds that were stretched to those would make dense keys look sparse.
+            let bounds = column.bounds.filter(|(least, greatest)| (*least..=*greatest).contains(&0));
             joined.columns.push(Column { bounds, ..column });
         }
         joined.columns.push(Column::flat(Values { ty: Type::Bool, data: matched, valid: None }));
@@ -63,8 +75,14 @@ impl Run<'_> {
         self.keys(builder, &keys, keep, &Bindings::default(), table)
     }
 
-    /// Fills the table. Gives the members if a left row may need several, which takes a wait to tell.
-    fn index(&mut self, table: &KeyTable, rows: usize, matches: Matches) -> Result<Option<Members>> {
+    fn index(&mut self, right_keys: &DeviceTable, matches: Matches) -> Result<DeviceIndex> {
+        let keys = self.join_keys(right_keys)?;
+        let table = self.key_table(keys)?;
+        Ok(DeviceIndex { members: self.fill(&table, right_keys.rows, matches)?, table })
+    }
+
+    /// Gives the members if a left row may need several, which takes a wait to tell.
+    fn fill(&mut self, table: &KeyTable, rows: usize, matches: Matches) -> Result<Option<Members>> {
         if matches == Matches::Any {
             return self.launch_for_each(Utility::IndexKeys, rows, &table.words(&[0, 0])).map(|()| None);
         }

@@ -1,6 +1,6 @@
 //! Keys as the hash table of `key_table.cuh` takes them.
 
-use segfuse_ir::{Builder, Error, ErrorKind, Nullable, Result, Unary, Value};
+use segfuse_ir::{Builder, Nullable, Result, Unary, Value};
 
 use super::{Bindings, never_null};
 use crate::driver::Buffer;
@@ -69,10 +69,7 @@ impl Run<'_> {
     pub(super) fn key_table(&mut self, keys: Keys) -> Result<KeyTable> {
         let [.., rows] = keys.words;
         if rows >= MAX_HASHED_ROWS {
-            return Err(Error::new(
-                ErrorKind::Limit,
-                format!("a GPU hash table takes fewer than {MAX_HASHED_ROWS} rows"),
-            ));
+            return Err(self.too_large(format!("a GPU hash table takes fewer than {MAX_HASHED_ROWS} rows")));
         }
         Ok(KeyTable { slots: self.zeroed((2 * rows as usize).next_power_of_two(), 4)?, keys })
     }

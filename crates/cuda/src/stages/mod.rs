@@ -15,6 +15,7 @@ mod segments;
 mod sort;
 
 pub(crate) use bindings::Bindings;
+pub use join::DeviceIndex;
 use segfuse_ir::{Builder, Nullable, Output, Result, Sink, Stage, Value};
 use segfuse_kernels::{SizeClass, Target};
 
