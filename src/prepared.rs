@@ -90,7 +90,7 @@ impl<'a> Prepared<'a> {
             self.settings.report_progress(0.0);
             context.proceed()?;
             let gpu = on_gpu.then(Gpu::get).transpose()?;
-            let mut execution = Execution::start(self, context, gpu.as_ref())?;
+            let mut execution = Execution::start(self, context, gpu.as_ref());
             let result = finish(&mut execution)?;
             self.settings.report_progress(1.0);
             Ok((result, execution.profile()?))

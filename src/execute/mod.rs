@@ -70,8 +70,8 @@ type Flow<T = ()> = Result<T, Stop>;
 type Consumer<'c, 'a> = dyn FnMut(&mut Execution<'a>, Encoded) -> Flow + 'c;
 
 impl<'a> Execution<'a> {
-    pub fn start(query: &'a Prepared, context: &'a Context, gpu: Option<&Gpu>) -> Result<Self> {
-        let (settings, mut run) = (query.settings, gpu.map(|gpu| gpu.start(context)).transpose()?);
+    pub fn start(query: &'a Prepared, context: &'a Context, gpu: Option<&Gpu>) -> Self {
+        let (settings, mut run) = (query.settings, gpu.map(|gpu| gpu.start(context)));
         let budget = Budget::new(settings, gpu);
         if let Some((Failure::Allocation, successes)) = settings.failure {
             context.fail_allocation(successes);
@@ -87,7 +87,7 @@ impl<'a> Execution<'a> {
                 _ => {}
             }
         }
-        Ok(Self {
+        Self {
             query,
             context,
             on_gpu: gpu.is_some(),
@@ -97,7 +97,7 @@ impl<'a> Execution<'a> {
             schedule: Schedule::new(query),
             arguments: HashMap::new(),
             recorder: Recorder::default(),
-        })
+        }
     }
 
     pub fn profile(self) -> Result<Profile> {

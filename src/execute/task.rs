@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::time::Instant;
 
 use segfuse_cpu::JoinIndex;
+use segfuse_cuda::DeviceIndex;
 use segfuse_ir::{Context, Join, Op, Result, Scalar, Sink, Stage, Type};
 use segfuse_planner::Step;
 
@@ -43,7 +44,14 @@ pub(super) struct Task<'a> {
 
 enum Work<'a> {
     Stage(Cow<'a, Stage>),
-    Join { join: &'a Join, right: Vec<Encoded>, index: Option<Box<JoinIndex>> },
+    Join { join: &'a Join, right: Vec<Encoded>, index: Index },
+}
+
+/// Of a join's right input, on the backend that last ran it.
+#[derive(Default)]
+struct Index {
+    host: Option<Box<JoinIndex>>,
+    device: Option<Box<DeviceIndex>>,
 }
 
 impl<'a> Task<'a> {
@@ -58,7 +66,7 @@ impl<'a> Task<'a> {
 
     /// Takes the left input.
     pub fn join(origin: Origin<'a>, join: &'a Join, right: Vec<Encoded>) -> Self {
-        Self::new(origin, Work::Join { join, right, index: None })
+        Self::new(origin, Work::Join { join, right, index: Index::default() })
     }
 
     /// Notes that `input` did not fit.
@@ -183,18 +191,20 @@ impl Execution<'_> {
         join: &Join,
         left: &mut Vec<Encoded>,
         right: &mut Vec<Encoded>,
-        index: &mut Option<Box<JoinIndex>>,
+        index: &mut Index,
         cpu: Option<&Context>,
     ) -> Result<Storage> {
         let Some(context) = cpu else {
             let (right, left) = (self.upload(right)?, self.upload(left)?);
-            return self.device()?.join(join, &left, &right).map(Storage::Device);
+            return self.device()?.join(join, &left, &right, &mut index.device).map(Storage::Device);
         };
+        index.device = None;
         // Less of the left input would not make the index smaller.
         let (types, unbounded) = (right[0].types.clone(), self.context);
         let (left, right) = (self.download_all(left)?, self.download_all(right)?);
         self.query.settings.parallel(|| {
-            let index = get_or_try_insert(index, || JoinIndex::new(join, &types, right, unbounded).map(Box::new))?;
+            let index =
+                get_or_try_insert(&mut index.host, || JoinIndex::new(join, &types, right, unbounded).map(Box::new))?;
             index.join(left, context).map(Storage::Host)
         })
     }

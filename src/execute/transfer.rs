@@ -69,6 +69,6 @@ impl<'a> Execution<'a> {
     /// A query on the CPU needs it too, to read a table that is resident.
     pub(super) fn device(&mut self) -> Result<&mut Run<'a>> {
         let context = self.context;
-        super::task::get_or_try_insert(&mut self.gpu, || Gpu::get()?.start(context))
+        super::task::get_or_try_insert(&mut self.gpu, || Gpu::get().map(|gpu| gpu.start(context)))
     }
 }
