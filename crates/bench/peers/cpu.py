@@ -1,5 +1,5 @@
-"""The CPU peers. `cpu.py ENGINE TABLE.arrow` loads a table, then answers each line `QUERY REPEATS SQL` with a line of
-JSON (see src/peers/mod.rs): the best time of the engine's fastest mode, or null if it has no form of the query.
+"""The CPU peers. `cpu.py ENGINE TABLE.arrow` loads a table, then answers each line `QUERY REPEATS LAYOUT SQL` with a line
+of JSON (see src/peers/mod.rs): the best time of the engine's fastest mode, or null if it has no form of the query.
 Given a file of another format, DuckDB reads it in each run."""
 
 import json
@@ -160,9 +160,22 @@ def numpy_engine(table: pa.Table) -> Engine:
     return lambda query, _sql: {"threads": partial(run, query)} if query in queries else {}
 
 
-def digest(result: pa.Table) -> list[list[float]]:
+def key_weights(result: pa.Table) -> np.ndarray:
+    weights = np.zeros(len(result), np.int64)
+    for column in result.columns:
+        if pa.types.is_integer(column.type) or pa.types.is_decimal(column.type):
+            weights += column.cast(pa.int64()).fill_null(0).to_numpy()
+        elif not pa.types.is_floating(column.type):
+            codes = pc.dictionary_encode(column).chunks
+            sums = [np.array([sum(text.encode()) for text in it.dictionary.to_pylist()])[it.indices] for it in codes]
+            weights += np.concatenate(sums)
+    return weights
+
+
+def digest(result: pa.Table, layout: str) -> list[list[float]]:
     """As in src/digest.rs."""
     digests = []
+    weights = key_weights(result) if layout == "Keyed" else None
     for column in result.columns:
         if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
             column = pc.list_flatten(column)
@@ -172,13 +185,16 @@ def digest(result: pa.Table) -> list[list[float]]:
         for chunk in column.chunks:
             values = np.nan_to_num(chunk.cast(pa.float64()).fill_null(0).to_numpy())
             total += float(values.sum())
-            weighted += float((values * (np.arange(count, count + len(values)) % 13)).sum())
+            end = count + len(values)
+            weighted += float(
+                (values * ((np.arange(count, end) if weights is None else weights[count:end]) % 13)).sum()
+            )
             count += len(values)
         digests.append([count, total, weighted])
     return digests
 
 
-def fastest(modes: Modes, repeats: int) -> dict[str, Any] | None:
+def fastest(modes: Modes, repeats: int, layout: str) -> dict[str, Any] | None:
     if not modes:
         return None
     times = dict.fromkeys(modes, float("inf"))
@@ -189,7 +205,7 @@ def fastest(modes: Modes, repeats: int) -> dict[str, Any] | None:
             times[mode] = min(times[mode], (time.perf_counter() - start) * 1e3)
             del result
     best_ms, best_mode = min((ms, mode) for mode, ms in times.items())
-    return {"mode": best_mode, "ms": best_ms, "digest": digest(pa.table(modes[best_mode]()))}
+    return {"mode": best_mode, "ms": best_ms, "digest": digest(pa.table(modes[best_mode]()), layout)}
 
 
 def main() -> None:
@@ -201,8 +217,8 @@ def main() -> None:
     else:
         engine = duckdb_on_file(path)
     for request in sys.stdin:
-        query, repeats, sql = request.strip().split(" ", 2)
-        print(json.dumps(fastest(engine(query, sql), int(repeats))), flush=True)
+        query, repeats, layout, sql = request.strip().split(" ", 3)
+        print(json.dumps(fastest(engine(query, sql), int(repeats), layout)), flush=True)
 
 
 if __name__ == "__main__":

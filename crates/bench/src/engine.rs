@@ -136,11 +136,14 @@ impl Engine {
         };
         let answer = if stays { self.session.execute("SELECT * FROM answer")? } else { first }.into_batches();
         let extra_memory = peak.map(|peak| peak.saturating_sub(bytes_of(&answer)) as f64 / self.table_bytes as f64);
-        let digest = Digest::of(&answer)?;
+        let digest = Digest::of(&answer, query.layout)?;
         drop(answer);
 
         let ms = repeats.time(|| Ok(self.session.execute(&sql)?))?;
         let profile = self.session.execute(&sql)?.profile().clone();
+        if let Some(warning) = profile.warnings().first() {
+            return Err(warning.to_string().into());
+        }
         let peak_bytes = ran_on(&profile, Backend::Gpu).then(|| profile.peak_device_bytes());
         let mode = match (self.placement, ran_on(&profile, Backend::Cpu)) {
             (Placement::AutoFromHost, _) => self.session.sql(&sql)?.explain()?.lines().last().unwrap_or("").into(),

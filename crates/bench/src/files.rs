@@ -57,7 +57,7 @@ impl TableFile {
             }
             output => Err(String::from_utf8_lossy(&output.stderr).trim().into()),
         })?;
-        let digest = Digest::of(&Session::new().read_arrow(answer).collect()?)?;
+        let digest = Digest::of(&Session::new().read_arrow(answer).collect()?, query.layout)?;
         let timing = Timing { mode: "the whole command".into(), ms, digest };
         Ok(Measured { timing, compile_ms: 0.0, extra_memory: None, peak_bytes, profile: None })
     }

@@ -6,7 +6,7 @@ use crate::engine::Timing;
 use crate::name_of;
 use crate::peers::Peer;
 use crate::run::Row;
-use crate::workloads::{Bound, Suite};
+use crate::workloads::Bound;
 
 impl Row {
     fn ms(&self) -> Option<f64> {
@@ -35,13 +35,7 @@ impl Row {
     }
 
     fn agrees_with(&self, peer: &Timing) -> Option<bool> {
-        Some(
-            self.segfuse
-                .as_ref()?
-                .timing
-                .digest
-                .agrees(&peer.digest, !matches!(self.workload.suite, Suite::H2o | Suite::Relational)),
-        )
+        Some(self.segfuse.as_ref()?.timing.digest.agrees(&peer.digest))
     }
 
     /// Every failure and disagreement.

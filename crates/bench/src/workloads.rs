@@ -4,6 +4,7 @@ use clap::ValueEnum;
 
 use self::Bound::{Compile, Copies, ExtraMemory, Milliseconds, NearBest, NoRecompile, Peak, Reads, SpeedUp, Times};
 use crate::data::{Dataset, Shape, Values};
+use crate::digest::Layout;
 use crate::engine::Placement;
 use crate::peers::Peer;
 
@@ -44,6 +45,7 @@ pub struct Query {
     pub sql: &'static str,
     /// On the GPU the result stays there, for the peer too.
     pub large: bool,
+    pub layout: Layout,
 }
 
 #[derive(Clone, Debug)]
@@ -84,11 +86,19 @@ pub struct Workload {
 }
 
 const fn small(name: &'static str, sql: &'static str) -> Query {
-    Query { name, sql, large: false }
+    Query { name, sql, large: false, layout: Layout::InOrder }
 }
 
 const fn large(name: &'static str, sql: &'static str) -> Query {
-    Query { name, sql, large: true }
+    Query { large: true, ..small(name, sql) }
+}
+
+const fn sorted(name: &'static str, sql: &'static str) -> Query {
+    Query { layout: Layout::Ascending, ..large(name, sql) }
+}
+
+const fn keyed(name: &'static str, sql: &'static str) -> Query {
+    Query { layout: Layout::Keyed, ..small(name, sql) }
 }
 
 const MEDIAN: Query = small("median", "SELECT list_median(xs) FROM t");
@@ -96,9 +106,9 @@ const PIPELINE: Query =
     small("pipeline", "SELECT sum(list_median(list_sort(list_filter(xs, lambda x: x > 0.25)))) FROM t");
 const GROUP: Query = small("group", "SELECT sum(m) FROM (SELECT median(v) AS m FROM t WHERE v > 0.25 GROUP BY k)");
 const RANGE_FILTER: Query = large("range-filter", "SELECT list_filter(xs, lambda x: x BETWEEN lo AND hi) FROM t");
-const LIST_SORT: Query = large("list-sort", "SELECT list_sort(xs) FROM t");
+const LIST_SORT: Query = sorted("list-sort", "SELECT list_sort(xs) FROM t");
 const LIST_SUM: Query = large("list-sum", "SELECT list_sum(xs) FROM t");
-const SORT: Query = large("sort", "SELECT v FROM t ORDER BY v");
+const SORT: Query = sorted("sort", "SELECT v FROM t ORDER BY v");
 const COLUMN_MEDIAN: Query = small("column-median", "SELECT median(v) FROM t");
 const ROBUST: [Query; 3] = [
     small("trimmed-mean", "SELECT list_avg(list_sort(xs)[len(xs) // 10 + 1 : len(xs) - len(xs) // 10]) FROM t"),
@@ -110,22 +120,22 @@ const RELATIONAL: [Query; 3] = [
         "above-median",
         "SELECT count(*), sum(v) FROM (SELECT v, median(v) OVER (PARTITION BY k) AS m FROM t) WHERE v > m",
     ),
-    small("top-3", "SELECT k, v FROM t QUALIFY row_number() OVER (PARTITION BY k ORDER BY v DESC) <= 3"),
-    small("join-median", "SELECT region, median(v) FROM t JOIN d USING (k) GROUP BY region"),
+    keyed("top-3", "SELECT k, v FROM t QUALIFY row_number() OVER (PARTITION BY k ORDER BY v DESC) <= 3"),
+    keyed("join-median", "SELECT region, median(v) FROM t JOIN d USING (k) GROUP BY region"),
 ];
 const LOAD: Query =
     small("load", "CREATE TABLE loaded AS SELECT * FROM t; SELECT count(id3), sum(v1), sum(v3) FROM loaded");
 const H2O: [Query; 10] = [
-    small("h2o-1", "SELECT id1, sum(v1) AS v1 FROM t GROUP BY id1"),
-    small("h2o-2", "SELECT id1, id2, sum(v1) AS v1 FROM t GROUP BY id1, id2"),
-    small("h2o-3", "SELECT id3, sum(v1) AS v1, avg(v3) AS v3 FROM t GROUP BY id3"),
-    small("h2o-4", "SELECT id4, avg(v1) AS v1, avg(v2) AS v2, avg(v3) AS v3 FROM t GROUP BY id4"),
-    small("h2o-5", "SELECT id6, sum(v1) AS v1, sum(v2) AS v2, sum(v3) AS v3 FROM t GROUP BY id6"),
-    small("h2o-6", "SELECT id4, id5, median(v3) AS median_v3, stddev(v3) AS sd_v3 FROM t GROUP BY id4, id5"),
-    small("h2o-7", "SELECT id3, max(v1) - min(v2) AS range_v1_v2 FROM t GROUP BY id3"),
-    small("h2o-8", "SELECT id6, v3 FROM t QUALIFY row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) <= 2"),
-    small("h2o-9", "SELECT id2, id4, pow(corr(v1, v2), 2) AS r2 FROM t GROUP BY id2, id4"),
-    small("h2o-10", "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n FROM t GROUP BY ALL"),
+    keyed("h2o-1", "SELECT id1, sum(v1) AS v1 FROM t GROUP BY id1"),
+    keyed("h2o-2", "SELECT id1, id2, sum(v1) AS v1 FROM t GROUP BY id1, id2"),
+    keyed("h2o-3", "SELECT id3, sum(v1) AS v1, avg(v3) AS v3 FROM t GROUP BY id3"),
+    keyed("h2o-4", "SELECT id4, avg(v1) AS v1, avg(v2) AS v2, avg(v3) AS v3 FROM t GROUP BY id4"),
+    keyed("h2o-5", "SELECT id6, sum(v1) AS v1, sum(v2) AS v2, sum(v3) AS v3 FROM t GROUP BY id6"),
+    keyed("h2o-6", "SELECT id4, id5, median(v3) AS median_v3, stddev(v3) AS sd_v3 FROM t GROUP BY id4, id5"),
+    keyed("h2o-7", "SELECT id3, max(v1) - min(v2) AS range_v1_v2 FROM t GROUP BY id3"),
+    keyed("h2o-8", "SELECT id6, v3 FROM t QUALIFY row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) <= 2"),
+    keyed("h2o-9", "SELECT id2, id4, pow(corr(v1, v2), 2) AS r2 FROM t GROUP BY id2, id4"),
+    keyed("h2o-10", "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n FROM t GROUP BY ALL"),
 ];
 
 /// A dataset and its name.
@@ -166,7 +176,7 @@ impl Suite {
     fn memory_bound(self, query: Query) -> Option<Bound> {
         let limits = [(MEDIAN, 0.1), (PIPELINE, 0.1), (LIST_SUM, 0.1), (GROUP, 3.0)];
         let (_, limit) = limits.into_iter().find(|(limited, _)| limited.name == query.name)?;
-        matches!(self, Self::Gpu | Self::Cpu).then_some(ExtraMemory(limit))
+        matches!(self, Self::Gpu | Self::Cpu | Self::Keys).then_some(ExtraMemory(limit))
     }
 
     pub fn workloads(self, scale: f64) -> Vec<Workload> {

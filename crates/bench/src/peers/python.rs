@@ -30,6 +30,6 @@ impl PythonPeer {
     }
 
     pub fn measure(&mut self, query: Query, repeats: usize) -> Result<Option<Timing>> {
-        self.0.ask(&format!("{} {repeats} {}", query.name, query.sql), &[])
+        self.0.ask(&format!("{} {repeats} {:?} {}", query.name, query.layout, query.sql), &[])
     }
 }
