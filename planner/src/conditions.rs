@@ -4,7 +4,7 @@ use hashbrown::{HashMap, HashSet};
 use petgraph::graph::NodeIndex;
 use segfuse_ir::{Scalar, Type};
 
-use crate::bind::{IF_MATCHED, IN_SUBQUERY};
+use crate::bind::{IF_MATCHED, IS_FOUND, MAY_MATCH, OR_UNKNOWN};
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::functions::Expand;
 use crate::logical::{Join, Keeps, LogicalPlan, Operator};
@@ -48,7 +48,9 @@ const TOTAL_FUNCTIONS: &[&str] = &[
     "is not distinct from",
     "coalesce",
     IF_MATCHED,
-    IN_SUBQUERY,
+    IS_FOUND,
+    MAY_MATCH,
+    OR_UNKNOWN,
     LENIENTLY,
 ];
 

@@ -17,7 +17,7 @@ use segfuse_ir::{Scalar, Type};
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::functions::{CAST, Inputs};
 use crate::query::Literal;
-use crate::types::SqlType;
+use crate::types::{MAX_DIGITS, SqlType};
 
 /// Deeper arithmetic is not worked out, as shared parts could make it exponential.
 const MAX_FOLDED_DEPTH: u32 = 12;
@@ -64,6 +64,31 @@ impl Exprs {
             _ if matches!(node.kind, Kind::Cast { .. }) && !node.ty.is_integer() => self.number(node.arguments[0]),
             _ => self.scalar(id).map(Scalar::to_f64),
         }
+    }
+
+    /// The sum, difference or product of literals of which one has a point, if it fits a decimal. As a literal itself,
+    /// `0.06 + 0.01` stays exact beside a DECIMAL.
+    pub fn exact_result(&self, operator: &str, operands: &[ExprId]) -> Option<Literal> {
+        let exact = |id: ExprId| match self[id].kind {
+            Kind::Literal(Literal::Decimal { digits, scale }) => Some((digits, scale)),
+            Kind::Literal(Literal::Integer(digits)) => Some((digits, 0)),
+            _ => None,
+        };
+        let [x, y] = match *operands {
+            [y] if operator == "-" => [(0, 0), exact(y)?],
+            [x, y] => [exact(x)?, exact(y)?],
+            _ => return None,
+        };
+        let scale = if operator == "*" { x.1 + y.1 } else { x.1.max(y.1) };
+        let aligned = |(digits, own): (i128, u8)| digits.checked_mul(10_i128.checked_pow((scale - own).into())?);
+        let digits = match operator {
+            "+" => aligned(x)?.checked_add(aligned(y)?),
+            "-" => aligned(x)?.checked_sub(aligned(y)?),
+            "*" => x.0.checked_mul(y.0),
+            _ => None,
+        }?;
+        let fits = (1..=MAX_DIGITS).contains(&scale) && digits.unsigned_abs() < 10_u128.pow(MAX_DIGITS.into());
+        fits.then_some(Literal::Decimal { digits, scale })
     }
 
     pub fn whole_number(&self, id: ExprId) -> Option<i128> {

@@ -2,11 +2,11 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use arrow::util::display::array_value_to_string;
 use recursive::recursive;
 
-use crate::bind::{IF_MATCHED, IN_SUBQUERY};
+use crate::bind::{IF_MATCHED, IS_FOUND, OR_UNKNOWN};
 use crate::expr::{Direction, ExprId, Exprs, Kind, Named, Over};
+use crate::functions::printed;
 use crate::query::{Call, Expr, ExprKind, FrameBound, FrameUnits, Literal, SortKey, Window};
 use crate::types::SqlType;
 use crate::window;
@@ -115,6 +115,11 @@ impl Sql {
         self.write_str(" END")
     }
 
+    fn is_among<S: Syntax>(&mut self, values: &[S]) -> fmt::Result {
+        if let [value] = values { self.operand("", value) } else { self.list("(", values, ")") }?;
+        self.write_str(" IN (SELECT ...)")
+    }
+
     fn cast(&mut self, value: &impl Syntax, to: &SqlType, lenient: bool) -> fmt::Result {
         self.after(if lenient { "TRY_CAST(" } else { "CAST(" }, value)?;
         write!(self, " AS {to})")
@@ -139,11 +144,14 @@ impl Sql {
         use window::Bound::*;
         if !matches!(frame, [Unbounded, Groups(0)] | [Unbounded, Unbounded]) {
             let mut limits = limits.chunks(2);
+            let side = |offset: i64| if offset < 0 { "PRECEDING" } else { "FOLLOWING" };
             for (lead, bound) in [" BETWEEN ", " AND "].into_iter().zip(frame) {
                 match bound {
                     Unbounded => write!(self, "{lead}UNBOUNDED"),
-                    Rows(offset) => write!(self, "{lead}ROW {offset:+}"),
-                    Groups(offset) => write!(self, "{lead}GROUP {offset:+}"),
+                    Rows(0) => write!(self, "{lead}CURRENT ROW"),
+                    Groups(0) => write!(self, "{lead}CURRENT GROUP"),
+                    Rows(offset) => write!(self, "{lead}{} {}", offset.abs(), side(offset)),
+                    Groups(offset) => write!(self, "{lead}{} GROUPS {}", offset.abs(), side(offset)),
                     Value => limits.next().map_or(Ok(()), |pair| self.after(lead, &pair[1])),
                 }?;
             }
@@ -194,8 +202,14 @@ impl Sql {
 }
 
 impl Expr {
-    /// The name of a column that has no alias.
+    /// The name of a column that has no alias. A field keeps its own.
     pub(crate) fn default_name(&self) -> String {
+        if let ExprKind::Call(call) = &*self.kind
+            && let ("struct_extract", [_, key]) = (call.name.text.as_str(), &call.arguments[..])
+            && let ExprKind::Literal(Literal::Text(field)) = &*key.kind
+        {
+            return field.clone();
+        }
         self.to_sql(NAME_BYTES)
     }
 }
@@ -234,7 +248,7 @@ impl Syntax for &Expr {
             }
             ExprKind::Cast { expr, to, lenient } => out.cast(&expr, &SqlType::of(to), *lenient),
             ExprKind::Subquery(_) => out.write_str("(SELECT ...)"),
-            ExprKind::InSubquery { value, .. } => out.operand("", &value).and(out.write_str(" IN (SELECT ...)")),
+            ExprKind::InSubquery { value, .. } => out.is_among(&[value]),
             ExprKind::Grouped { expr, filter, order_by } => {
                 expr.write(out)?;
                 out.filter(filter.as_ref())?;
@@ -302,18 +316,18 @@ impl Syntax for Bound<'_> {
         match &node.kind {
             Kind::Literal(literal) => write!(out, "{literal}"),
             Kind::Constant(scalar) if node.ty.is_temporal() || node.ty.is_decimal() => {
-                let text = self.exprs.array(&[self.id], &node.ty).and_then(|it| array_value_to_string(&it, 0).ok());
+                let text = self.exprs.array(&[self.id], &node.ty).and_then(|it| printed(&it).ok());
                 let quote = if node.ty.is_temporal() { "'" } else { "" };
-                write!(out, "{quote}{}{quote}", text.unwrap_or_else(|| scalar.to_string()))
+                write!(out, "{quote}{}{quote}", text.map_or_else(|| scalar.to_string(), |it| it.value(0).into()))
             }
             Kind::Constant(scalar) => write!(out, "{scalar}"),
             Kind::Column { .. } | Kind::Argument { .. } => out.write_str(label),
             Kind::Lambda { .. } => out.after(&format!("lambda {label}: "), &self.part(node.arguments[0])),
-            Kind::Call(function) if function.name == IF_MATCHED => self.part(node.arguments[0]).write(out),
-            Kind::Call(Named { name: IN_SUBQUERY, .. }) | Kind::Member(_) => {
-                out.operand("", &self.part(node.arguments[0]))?;
-                out.write_str(" IN (SELECT ...)")
+            Kind::Call(Named { name: IF_MATCHED | OR_UNKNOWN, .. }) => self.part(node.arguments[0]).write(out),
+            Kind::Call(Named { name: IS_FOUND, .. }) => {
+                out.is_among(&self.parts(&node.arguments[..node.arguments.len() - 1]))
             }
+            Kind::Member(_) => out.is_among(&self.parts(&node.arguments)),
             Kind::Grouping => out.call("grouping", &self.parts(&node.arguments)),
             Kind::Analytic(function) => out.call(function.name, &self.parts(&node.arguments)),
             Kind::Window(window) => {

@@ -26,6 +26,7 @@ pub fn param(number: usize) -> Expr {
     Expr::compose(|_| Ok(ExprKind::Parameter { number: number?, value: None }))
 }
 
+#[track_caller]
 fn constant(literal: Literal) -> Expr {
     Expr::compose(|_| Ok(ExprKind::Literal(literal)))
 }
@@ -38,6 +39,7 @@ fn float(value: impl Debug + Into<f64>) -> Literal {
 macro_rules! constants {
     ($($($ty:ty),* => $literal:expr;)*) => {$($(
         impl From<$ty> for Expr {
+            #[track_caller]
             fn from(value: $ty) -> Self {
                 constant($literal(value))
             }
@@ -55,7 +57,8 @@ constants! {
 
 /// `None` is NULL.
 impl<T: Into<Expr>> From<Option<T>> for Expr {
+    #[track_caller]
     fn from(value: Option<T>) -> Self {
-        value.map_or_else(null, Into::into)
+        if let Some(value) = value { value.into() } else { null() }
     }
 }

@@ -66,7 +66,8 @@ impl Window {
         Self { frame: Some((FrameUnits::Rows, start, end)), ..self }
     }
 
-    /// A frame whose distances are differences in the one key of the order: numbers, or intervals.
+    /// A frame whose distances are differences in the one key of the order: numbers, or for times,
+    /// intervals such as `lit("3 days")`.
     pub fn range(self, start: WindowBound, end: WindowBound) -> Self {
         Self { frame: Some((FrameUnits::Range, start, end)), ..self }
     }
@@ -111,6 +112,7 @@ impl Expr {
 
     /// After an aggregate or a window function: its value for each row, from what `window` shows that row. To filter by
     /// it, first make it a column. A window with partitions or an order leaves the rows in any order.
+    /// [`call`] gives the window functions that have no method, such as `ntile` and `percent_rank`.
     #[track_caller]
     pub fn over(self, window: &Window) -> Expr {
         let Window { partition_by, order_by, frame, ignore_nulls } = window.clone();

@@ -16,6 +16,7 @@ pub const TESTS: Tests = named![
     joins_and_unions_answer_like_sql,
     windows_answer_like_sql,
     grouping_sets_answer_like_sql,
+    times_texts_and_structs_answer_like_sql,
     a_frame_is_a_scalar,
     errors_wait_for_the_plan,
     errors_name_the_line_that_made_them,
@@ -252,6 +253,30 @@ fn grouping_sets_answer_like_sql(backend: Backend) {
     assert_same_rows(&session, groupings.map(|(groups, sets)| (groups.agg(aggregates.clone()), sql(sets))));
 }
 
+fn times_texts_and_structs_answer_like_sql(backend: Backend) {
+    let session = session_with(
+        backend,
+        "CREATE TABLE t AS FROM (VALUES
+            (TIMESTAMP '2020-01-31 23:00:00', 'Oak', [{'pt': 4}, {'pt': 9}], 0.07::DECIMAL(4, 2)),
+            (TIMESTAMP '2020-02-02 01:00:00', NULL, [], -1.5)
+        ) AS t(ts, word, ps, rate)",
+    );
+    let recent = Window::new().order_by(["ts"]).range(Preceding(lit("2 days")), CurrentRow);
+    let cases = [
+        (col("ts") + "1 month", "ts + INTERVAL 1 MONTH"),
+        (col("ts").ge("2020-02-01"), "ts >= DATE '2020-02-01'"),
+        (call("date_trunc", [lit("month"), col("ts")]), "date_trunc('month', ts)"),
+        (count_rows().over(&recent), "count(*) OVER (ORDER BY ts RANGE INTERVAL 2 DAYS PRECEDING)"),
+        (call("ntile", [lit(2)]).over(&recent), "ntile(2) OVER (ORDER BY ts)"),
+        (call("like", [call("lower", [col("word")]), lit("o%")]), "lower(word) LIKE 'o%'"),
+        (col("ps").list().transform(|p| p.field("pt")), "[p.pt FOR p IN ps]"),
+        (col("rate") * (lit(1) + 0.075), "rate * 1.075"),
+        (call("row", [col("ts"), col("rate")]).is_in_frame(&session.table("t").select(["ts", "rate"])), "true"),
+    ];
+    let with = |expr: Expr| session.table("t").select([expr.alias("x")]);
+    assert_same_rows(&session, cases.map(|(expr, sql)| (with(expr), format!("SELECT {sql} AS x FROM t"))));
+}
+
 fn a_frame_is_a_scalar(backend: Backend) {
     let table = session_with(backend, TABLE).table("t");
     let above_median =
@@ -296,6 +321,8 @@ fn errors_name_the_line_that_made_them(backend: Backend) {
         (t.exclude(["ids"]), line!()),
         (t.group_by(["ids"]).agg([]), line!()),
         (t.select([col("k").sum()]), line!()),
+        (t.select([col("v").round("two")]), line!()),
+        (t.select([col("v").round(lit(Some(0.5)))]), line!()),
         (t.join(&t, JoinKind::Inner, ["ids"]), line!()),
         (t.select([rank().over(&Window::new().partition_by(["ids"]))]), line!()),
     ] {

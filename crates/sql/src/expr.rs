@@ -83,6 +83,12 @@ impl Translator<'_> {
                 Ok(negate_if(*negated, self.infix("between", expr, &["BETWEEN"], &[low, high])?))
             }
             In { expr, target, negated, global: _ } => Ok(negate_if(*negated, self.membership(expr, target)?)),
+            AnyOp { left, compare_op: BinaryOperator::Eq, right, .. } if let Subquery(query) = &**right => {
+                self.in_subquery(left, query)
+            }
+            AllOp { left, compare_op: BinaryOperator::NotEq, right } if let Subquery(query) = &**right => {
+                Ok(negate_if(true, self.in_subquery(left, query)?))
+            }
             Case { case_token, operand, conditions, else_result, end_token: _ } => {
                 let place = self.visit(case_token.0.span);
                 Ok(node(self.case(operand.as_deref(), conditions, else_result.as_deref())?, place))
@@ -183,16 +189,18 @@ impl Translator<'_> {
         Ok(call(comparison, vec![value, literal(expected, &place)], place))
     }
 
+    fn in_subquery(&mut self, value: &ast::Expr, query: &ast::Query) -> Result<Expr> {
+        let (value, place) = (self.expr(value)?, self.seek(&["IN", "ANY", "SOME", "ALL"]));
+        Ok(node(ExprKind::InSubquery { value, query: self.query(query)? }, place))
+    }
+
     fn membership(&mut self, value: &ast::Expr, target: &ast::InTarget) -> Result<Expr> {
-        let value = self.expr(value)?;
-        let place = self.seek(&["IN"]);
         let candidates = match target {
             ast::InTarget::List(candidates) => candidates,
-            ast::InTarget::Subquery(query) => {
-                return Ok(node(ExprKind::InSubquery { value, query: self.query(query)? }, place));
-            }
-            _ => return Err(self.unsupported("this form of IN")),
+            ast::InTarget::Subquery(query) => return self.in_subquery(value, query),
+            _ => return self.expr(value).and_then(|_| self.refuse("this form of IN")),
         };
+        let (value, place) = (self.expr(value)?, self.seek(&["IN"]));
         // The parser gives `x IN xs` and `x IN (y)` the same tree.
         let is_list = !self.next_is("(");
         let mut arguments = self.exprs(candidates)?;
@@ -224,8 +232,8 @@ fn unsupported_syntax(expr: &ast::Expr) -> &'static str {
     match expr {
         Like { .. } | ILike { .. } => "LIKE ANY",
         SimilarTo { .. } => "SIMILAR TO with ESCAPE",
-        AnyOp { .. } => "a comparison with ANY or SOME",
-        AllOp { .. } => "a comparison with ALL",
+        AnyOp { .. } => "ANY or SOME other than `= ANY (query)`",
+        AllOp { .. } => "ALL other than `<> ALL (query)`",
         Overlay { .. } => "OVERLAY",
         Collate { .. } => "COLLATE",
         GroupingSets(_) => "GROUPING SETS",

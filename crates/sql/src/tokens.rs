@@ -16,17 +16,14 @@ const UNPARSED: &[(&str, &str)] = &[
     ("#", "a column by its position"),
     ("!", "the operator !"),
     ("&&", "the operator &&"),
+    ("^@", "the operator ^@"),
+    ("GLOB", "GLOB"),
     ("PERCENT", "a LIMIT in percent"),
 ];
 
 /// The parser's phrases, in our style.
-const REWORDED: &[(&str, &str)] = &[
-    ("Expected: ", "expected "),
-    ("Expected ", "expected "),
-    ("found: EOF", "found the end"),
-    ("found: ", "found "),
-    ("No infix parser for token", "unexpected"),
-];
+const REWORDED: &[(&str, &str)] =
+    &[("Expected: ", "expected "), ("Expected ", "expected "), ("found: EOF", "found the end"), ("found: ", "found ")];
 
 /// A token that is not white space or a comment.
 #[derive(Clone)]
@@ -124,6 +121,9 @@ impl Tokens {
         let found = self.lexemes.get(index);
         let error = match UNPARSED.iter().find(|(text, _)| found.is_some_and(|found| found.is(text))) {
             Some((_, feature)) => Error::unsupported(feature),
+            None if let Some(found) = found.filter(|_| message.starts_with("No infix parser")) => {
+                syntax_error(&format!("unexpected {}", found.token))
+            }
             None => {
                 syntax_error(&REWORDED.iter().fold(message.to_owned(), |text, (old, new)| text.replacen(old, new, 1)))
             }

@@ -38,7 +38,10 @@ impl Binder<'_> {
             }
             _ => self.expr(argument),
         });
-        let values = values.collect::<Result<_>>()?;
+        let values: Vec<_> = values.collect::<Result<_>>()?;
+        if let Some(literal) = self.plan.exprs.exact_result(&name, &values) {
+            return Ok(self.plan.exprs.literal(&literal, place));
+        }
         Arguments::new(self, function, &name, values, call.arguments.iter().collect(), place).apply()
     }
 

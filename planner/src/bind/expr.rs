@@ -98,6 +98,9 @@ impl Binder<'_> {
         match &self.plan.exprs[list].ty {
             SqlType::Null => self.plan.exprs.cast(list, &SqlType::Null.list(), place),
             SqlType::List(_) => Ok(list),
+            ty if ty.fields().is_some() => {
+                Err(Error::unsupported("`unnest` of a struct").with_help("select each field, as in `s.name`").at(place))
+            }
             ty => Err(Error::invalid(format!("`unnest` needs a list, not {ty}")).at(place)),
         }
     }

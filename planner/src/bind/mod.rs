@@ -7,6 +7,7 @@ mod expr;
 mod grouping;
 mod join;
 mod join_order;
+mod membership;
 mod scope;
 mod select;
 mod sets;
@@ -24,8 +25,8 @@ use segfuse_ir::{Error, Place, Result};
 
 pub use self::arguments::Arguments;
 pub use self::join::IF_MATCHED;
+pub use self::membership::{IS_FOUND, MAY_MATCH, OR_UNKNOWN};
 use self::scope::{Column, Relation, Scope};
-pub use self::subquery::IN_SUBQUERY;
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::logical::{LogicalPlan, Operator};
 use crate::query::{Expr, Literal, Name, Query};

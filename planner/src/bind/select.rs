@@ -39,6 +39,7 @@ impl Binder<'_> {
         if let Some(filter) = &select.filter {
             let predicate = self.row_expr(filter, "WHERE")?;
             let predicate = self.plan.exprs.condition(predicate, &filter.place)?;
+            let predicate = self.plan.exprs.as_filter(predicate);
             self.push(&mut block, Operator::Filter(vec![predicate]));
         }
         let keys = self.keys(&select.group_by, &block.columns)?;

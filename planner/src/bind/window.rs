@@ -4,7 +4,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::IntervalMonthDayNanoType;
 use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
-use segfuse_ir::{Error, Place, Result, Type};
+use segfuse_ir::{Error, ErrorKind, Place, Result, Type};
 
 use super::select::Block;
 use super::{Arguments, Binder};
@@ -41,6 +41,9 @@ impl Binder<'_> {
         let (function, is_list_form) = functions::find(&name).ok_or_else(|| functions::unknown(&name))?;
         let result = if let (Definition::Aggregate(aggregation), false) = (&function.definition, is_list_form) {
             self.group_aggregate(call, &name, function, aggregation, Over::Frame, place)?
+        } else if !call.order_by.is_empty() {
+            let error = Error::unsupported(format_args!("ORDER BY among the arguments of `{name}`"));
+            return Err(error.with_help("put it inside OVER (...)"));
         } else {
             let call = Call { name: query::Name { text: name.clone(), ..call.name.clone() }, ..call.clone() };
             let outer = std::mem::replace(&mut self.scope.is_windowed, true);
@@ -162,7 +165,7 @@ impl Binder<'_> {
             FrameBound::Preceding(offset) => (offset, false),
             FrameBound::Following(offset) => (offset, true),
         };
-        let (offset, place) = (self.offset(written)?, &written.place);
+        let (mut offset, place) = (self.offset(written)?, &written.place);
         if units != FrameUnits::Range {
             let count = self.plan.exprs.whole_number(offset);
             let count =
@@ -173,11 +176,23 @@ impl Binder<'_> {
         let &[(mut key, Direction { descending, .. })] = &order[..] else {
             return Err(Error::invalid("a RANGE with an offset needs an ORDER BY of one key").at(place));
         };
-        if self.plan.exprs[key].ty.is_integer() {
+        let ty = self.plan.exprs[key].ty.clone();
+        if ty.is_integer() {
             key = self.plan.exprs.cast(key, &BIGINT, place)?;
+        } else if ty.is_time() && self.plan.exprs[offset].ty.is_interval() {
+            // Adding to a time of day wraps around midnight, which a frame must not.
+            (key, offset) = (self.apply("epoch_us", vec![key], place)?, self.apply("epoch_us", vec![offset], place)?);
         }
         let limit = self.apply(if follows != descending { "+" } else { "-" }, vec![key, offset], place);
-        let mut pair = [key, limit.map_err(|error| error.at(place))?];
+        let misfit = |error: Error| match error.kind() {
+            ErrorKind::Invalid => {
+                let given = &self.plan.exprs[offset].ty;
+                Error::invalid(format!("a RANGE cannot count an offset of {given} from an ORDER BY of {ty}"))
+                    .with_help("a number goes with a number, and an INTERVAL with a time; ROWS counts rows")
+            }
+            _ => error,
+        };
+        let mut pair = [key, limit.map_err(|error| misfit(error).at(place))?];
         let ty = self.plan.exprs.unify(&mut pair, place)?;
         if ty.machine() == Type::I128 {
             return Err(Error::unsupported(format_args!("a RANGE with an offset over {ty}")).at(place));
@@ -186,8 +201,12 @@ impl Binder<'_> {
         Ok(Bound::Value)
     }
 
+    /// A text stands for an interval.
     fn offset(&mut self, offset: &Expr) -> Result<ExprId> {
-        let id = self.expr(offset)?;
+        let mut id = self.expr(offset)?;
+        if self.plan.exprs.text(id).is_some() {
+            id = self.plan.exprs.cast(id, &SqlType::Interval, &offset.place)?;
+        }
         let exprs = &self.plan.exprs;
         if exprs[id].facts.reads_rows {
             return Err(Error::unsupported("a frame whose offset varies from row to row").at(&offset.place));

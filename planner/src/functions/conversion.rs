@@ -1,11 +1,13 @@
 //! The casts that the host makes: from text, to text, and between nested values.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use arrow::array::{Array, ArrayRef, IntervalMonthDayNanoArray};
 use arrow::compute::cast;
 use arrow::compute::kernels::{cast_utils::string_to_time_nanoseconds, zip::zip};
 use arrow::datatypes::{DataType, IntervalMonthDayNano};
+use regex::{Captures, Regex};
 use segfuse_ir::{Error, Result};
 
 use super::printing::printed;
@@ -32,7 +34,7 @@ fn parse(inputs: &Inputs, to: &DataType) -> Result<ArrayRef> {
     let is_moment = matches!(to, DataType::Timestamp(..) | DataType::Date32 | DataType::Date64);
     let texts = inputs.texts(|row| {
         let text = row.text(0).trim();
-        Some(if is_moment && text.matches(':').count() == 1 { with_seconds(text) } else { text.into() })
+        Some(if is_moment { in_full(text) } else { text.into() })
     })?;
     let values = cast(&texts, to).map_err(Error::internal)?;
     if !to.is_integer() || values.null_count() == texts.null_count() {
@@ -44,10 +46,22 @@ fn parse(inputs: &Inputs, to: &DataType) -> Result<ArrayRef> {
     rounded.and_then(|rounded| zip(&is_parsed, &values, &rounded)).map_err(Error::internal)
 }
 
-/// Arrow's parser wants the seconds of a timestamp that SQL may leave out.
-fn with_seconds(text: &str) -> Cow<'_, str> {
-    let minutes_end = text.find(':').and_then(|colon| text.split_at_checked(colon + 3));
-    minutes_end.map_or(text.into(), |(start, zone)| format!("{start}:00{zone}").into())
+/// Arrow's parser wants dashes, two digits in each part, and the seconds, all of which SQL may do without.
+fn in_full(text: &str) -> Cow<'_, str> {
+    static MOMENT: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[ T](\d\d?):(\d\d?)(?::(\d\d?))?)?").ok());
+    let is_full = matches!(
+        text.as_bytes(),
+        [_, _, _, _, b'-', _, _, b'-', _, _]
+            | [_, _, _, _, b'-', _, _, b'-', _, _, _, _, _, b':', _, _, b':', _, b'0'..=b'9', ..]
+    );
+    let Some(moment) = MOMENT.as_ref().filter(|_| !is_full) else { return text.into() };
+    moment.replace(text, |parts: &Captures| {
+        let [month, day, hour, minute, second] =
+            [2, 3, 4, 5, 6].map(|part| parts.get(part).map_or("", |it| it.as_str()));
+        let time = if hour.is_empty() { String::new() } else { format!(" {hour:0>2}:{minute:0>2}:{second:0>2}") };
+        format!("{}-{month:0>2}-{day:0>2}{time}", &parts[1])
+    })
 }
 
 /// Amounts with their units, then perhaps `hh:mm:ss`, then perhaps `ago`. A number alone is seconds.

@@ -170,10 +170,13 @@ fn timestamps(c: &Call, valid: Value, [start, stop, step]: [Value; 3], past: i12
     let (has_months, has_days) = (c.ne(span.months, 0), c.ne(span.days, 0));
     let is_mixed = c.and(has_months, c.or(has_days, c.ne(span.micros, 0)));
     c.fail(c.and(valid, is_mixed), "the step of a range cannot mix months with days or less");
+    let first_day = c.month_of(c.clock(start, ty).days).1;
     let [start, stop] = [start, stop].map(|end| {
         let wall_time = c.wall_time(end, ty);
         let (days, micros) = c.floor_divide(wall_time, DAY);
         let (month, day) = c.month_of(days);
+        // A month's last day stands for the later days that it lacks.
+        let day = c.choose(c.eq(days, c.last_day_of(month)), c.max(day, first_day), day);
         let stretched = c.add(c.add(c.mul(month, MONTH), c.mul(day, DAY)), micros);
         c.choose(has_months, stretched, c.choose(has_days, wall_time, end))
     });

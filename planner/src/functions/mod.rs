@@ -42,6 +42,7 @@ pub use self::keys::{FROM_KEY, TO_KEY};
 pub use self::list_access::{position_from_one, slice_bounds};
 pub use self::list_order::{list_sort, sort_direction};
 pub use self::nested::field_position;
+pub use self::printing::printed;
 pub use self::reference::{Example, examples, function_reference};
 pub use self::totals::{ONLY, narrow_sum};
 use crate::bind::Arguments;

@@ -233,6 +233,10 @@ fn bucket(a: &mut Arguments) -> Result<ExprId> {
     let timestamp = ty.timestamp();
     a.cast(1, &timestamp)?;
     if a.len() == 3 {
+        if a.constant_text(2).is_ok_and(|zone| parse_zone(&zone).is_ok()) {
+            let error = Error::unsupported("`time_bucket` with a time zone");
+            return Err(error.with_help("`x AT TIME ZONE zone` gives wall times, which can be put in buckets"));
+        }
         let origin = a.temporal(2, "a date, timestamp or interval", |ty| !ty.is_time())?;
         a.cast(2, if origin.is_moment() { &timestamp } else { &origin })?;
     }

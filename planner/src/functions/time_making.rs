@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, TimeUnit};
 use segfuse_ir::{Result, Type, Unary, Value};
 
-use super::Definition::Scalar;
+use super::Definition::{Macro, Scalar};
 use super::Function;
 use super::time_parts::Unit;
 use crate::bind::Arguments;
@@ -14,6 +14,13 @@ use crate::types::{DATE, DOUBLE, SqlType, TIME, TIMESTAMP};
 const MAX_YEARS: i128 = 6_000_000;
 
 pub const FUNCTIONS: &[Function] = &[
+    Function {
+        names: &["date"],
+        parameters: &["x"],
+        doc: "`x::DATE`.",
+        example: ("date(TIMESTAMP '2020-02-29 04:05:06')", "2020-02-29"),
+        definition: Macro(|a| a.cast(0, &DATE).map(|()| a.values[0])),
+    },
     Function {
         names: &["make_date"],
         parameters: &["year", "month?", "day?"],

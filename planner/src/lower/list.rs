@@ -132,9 +132,8 @@ impl Lowering {
     /// The domain of a list's positions, and the position.
     pub fn domain_of(&self, len: Value, bound: Value) -> (DomainId, Value) {
         if let Some(id) = self.dependent.get() {
-            let feature =
-                format!("`{}`, which walks a list for each argument of an outer lambda,", self.exprs.brief(id));
-            self.refuse(Error::unsupported(feature).at(&self.exprs[id].place));
+            let error = Error::unsupported("a call that walks a list for each argument of an outer lambda");
+            self.refuse(error.with_help("unnest the outer list first").at(&self.exprs[id].place));
         }
         let domain = self.builder.borrow_mut().domain(len, bound);
         (domain, self.op(Op::Position(domain)))

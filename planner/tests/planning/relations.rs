@@ -28,7 +28,7 @@ fn joins_find_their_keys_and_index_the_smaller_table() {
         ),
         ("d LEFT JOIN facts USING (k)", "d facts join(0,1;1 keys) program"),
         ("facts LEFT JOIN d ON facts.k = d.k AND d.i > 0", "facts d program join(0,2;1 keys) program"),
-        ("facts WHERE k IN (SELECT k FROM d)", "facts d program join(0,1;1 keys) program"),
+        ("facts WHERE k IN (SELECT k FROM d)", "facts d join(0,1;1 keys) program"),
     ] {
         assert_eq!(steps(&plan(&format!("SELECT sum(facts.v) FROM {from}"))), expected, "{from}");
     }
