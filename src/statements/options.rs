@@ -67,11 +67,11 @@ const READING: &[Known<ReadOptions>] = &[
     (&["allow_quoted_nulls"], CSV, |it, value| boolean(value).map(|value| it.csv.quoted_nulls = Some(value))),
     (&["decimal_separator"], CSV, |it, value| {
         let marks = [(".", DecimalMark::Point), (",", DecimalMark::Comma)];
-        one_of(value, &marks, "'.' or ','").map(|mark| it.csv.decimal_mark = Some(mark))
+        set_mark(it, one_of(value, &marks, "'.' or ','")?)
     }),
     (&["thousands"], CSV, |it, value| {
         let marks = [(",", DecimalMark::Point), (".", DecimalMark::Comma)];
-        one_of(value, &marks, "',' or '.'").map(|mark| it.csv.decimal_mark = Some(mark))
+        set_mark(it, one_of(value, &marks, "',' or '.'")?)
     }),
     (&["dateformat", "date_format"], CSV, |it, value| text(value).map(|value| it.csv.date_format = Some(value))),
     (&["timestampformat", "timestamp_format"], CSV, |it, value| {
@@ -146,6 +146,11 @@ fn apply<T>(
         Some((name, _)) => Err(Error::invalid(format!("{format} has no option `{}`", name.text)).at(&name.place)),
         None => Ok(()),
     }
+}
+
+fn set_mark(options: &mut ReadOptions, mark: DecimalMark) -> Result<(), Expected> {
+    let agrees = *options.csv.decimal_mark.get_or_insert(mark) == mark;
+    agrees.then_some(()).ok_or("another mark: decimal_separator and thousands must differ")
 }
 
 fn boolean(value: &OptionValue) -> Result<bool, Expected> {

@@ -18,6 +18,8 @@ pub fn trials() -> Vec<Trial> {
         line_breaks_in_quotes_cross_any_cut,
         doubt_waits_until_the_column_is_used,
         a_stray_value_gives_a_warning,
+        a_first_row_that_may_be_either_is_refused,
+        rows_that_may_be_none_give_a_warning,
     ]
 }
 
@@ -59,6 +61,9 @@ fn every_way_of_saving_gives_the_same_table() {
         format!("Sales, by city\nExported on 1 March\n{CLEAN}"),
         format!("Sales report,,,\n,,,\n{CLEAN}"),
         format!("# Exported: 2024-03-01\n# Source: shop\n{CLEAN}"),
+        format!("# Sold, by city, price, day\n# By hand, in haste, on paper, at night, alone\n{CLEAN}"),
+        format!("Report,Sales,,\nExported,2024-03-01,,\n,,,\n{CLEAN}"),
+        format!("2024,,,\n{CLEAN}"),
         CLEAN.replace(",,", ",NA,"),
         CLEAN.replace(",,", ",NULL,"),
         CLEAN.replace(",,", ",#N/A,"),
@@ -167,6 +172,17 @@ fn headers() {
         ("id,2019\n1,5\n", "id 2019", 1),
         ("#id,name\n1,x\n2,y\n", "#id name", 2),
         ("a,b\n1,2,\n3,4,\n", "a b", 2),
+        (",0\n0,1.5\n1,2.5\n", "column0 0", 2),
+        (",0,1\n0,7,3\n", "column0 0 1", 1),
+        (",,v\na,x,1\na,y,2\n", "column0 column1 v", 2),
+        ("\"2019\",\"2020\"\n5,6\n", "2019 2020", 1),
+        ("\"1,234\",x\n5,y\n", "column0 column1", 2),
+        ("1,2,3\n4,5,6\n", "column0 column1 column2", 2),
+        ("0,1\n0,2\n", "column0 column1", 2),
+        ("Ann,1950,2010\nBob,1948,2021\n", "column0 column1 column2", 2),
+        ("#k,v\nx,-\ny,2\n", "#k v", 2),
+        ("\"[1, 2]\";x\n[3];y\n", "column0 column1", 2),
+        ("# of items,name\n1,x\n", "# of items name", 1),
     ];
     for (contents, names, rows) in cases {
         let folder = Folder::new().with("t.csv", contents);
@@ -251,4 +267,42 @@ fn a_stray_value_gives_a_warning() {
     assert!(warnings("max(price)").contains("is read as text, because line 3 holds `#DIV/0!`"));
     assert!(warnings("max(share)").contains("line 2 holds `5%`"));
     assert_eq!(warnings("max(n), max(word)"), "");
+}
+
+fn a_first_row_that_may_be_either_is_refused() {
+    let tables = [
+        "0,1,2\n1.5,2.5,3.5\n",
+        "0,1\nx,5\n",
+        ",0\n2024-01-31,5\n",
+        "region,1,2,3\nNorth,10,25,3\n",
+        "land,2010,2005,\nPeru,5.5,6,\n",
+        "x,NA\ny,2\n",
+        "x,y,\nu,v,2\n",
+    ];
+    for contents in tables {
+        let folder = Folder::new().with("t.csv", contents);
+        folder.refuses("FROM '@/t.csv'", "line 1 may be the header or a row");
+        let rows = |header| folder.rows(&format!("SELECT count(*) FROM read_csv('@/t.csv', header = {header})"));
+        assert_eq!([rows(true), rows(false)], ["1", "2"], "{contents:?}");
+    }
+    let names = Folder::new().with("t.csv", "name\nSmith, J\nDoe, A\n");
+    names.refuses("FROM '@/t.csv'", "line 1 may be a title or the header");
+    assert_eq!(names.rows("FROM read_csv('@/t.csv', delim = ';')"), "'Smith, J'; 'Doe, A'");
+}
+
+fn rows_that_may_be_none_give_a_warning() {
+    let gaps = format!("k,v\n{}x,9\nx,10\n", "x,-\n".repeat(100));
+    let cases = [
+        ("Staff,,\nAnn,x,y\nBob,u,v\n", Some("is taken for a title")),
+        ("Staff\n\nname,city\nBob,Oslo\n", None),
+        ("Staff\nname,age\nBob,7\n", None),
+        ("k,v\r\nx,1\r\n\"Total:\",1\r\n,\r\n", Some("looks like totals")),
+        ("k,v\nTotal,1\nTotal Recall,2\n", None),
+        (&gaps, Some("line 2 holds `-`")),
+    ];
+    for (contents, expected) in cases {
+        let warnings =
+            Folder::new().with("t.csv", contents).run("FROM '@/t.csv'").unwrap().profile().warnings().join("\n");
+        assert!(expected.map_or(warnings.is_empty(), |it| warnings.contains(it)), "{contents:?}: {warnings}");
+    }
 }

@@ -9,7 +9,7 @@ use super::{Folder, Scratch};
 use crate::support::{printed, trials};
 
 pub fn trials() -> Vec<Trial> {
-    trials!["files::text": csv_reads_back, lists_and_odd_floats_are_spelt_out, tables_escape_and_align, no_rows, nested_values_decimals_and_intervals, tables_fit_the_screen]
+    trials!["files::text": csv_reads_back, lists_and_odd_floats_are_spelt_out, tables_escape_and_align, no_rows, columns_of_one_name_are_named_apart, nested_values_decimals_and_intervals, tables_fit_the_screen]
 }
 
 fn text(format: TextFormat, sql: &str) -> String {
@@ -25,6 +25,9 @@ fn csv_reads_back() {
         "VALUES ('x'), (NULL), (''), (NULL)",
         "VALUES ('#a;b', 'x|y\t'), (NULL, NULL)",
         "VALUES ('x', 1), (NULL, NULL)",
+        "SELECT 1, 2",
+        "SELECT 'x' AS k, 5 AS \"NA\"",
+        "SELECT 'x' AS k, 5 AS \"2019\", 6 AS \"2020\"",
     ] {
         let written = Session::new().execute(sql).unwrap();
         assert_eq!(Scratch::new("t.csv", text(Csv, sql)).all().unwrap(), printed(written.batches()));
@@ -52,6 +55,12 @@ fn tables_escape_and_align() {
 ";
     let sql = "FROM (VALUES ('東京', 1), ('\x1b[2J', NULL), ('x\ny', -20)) AS v(\"a\tb\", n)";
     assert_eq!(text(Table, sql), expected);
+}
+
+fn columns_of_one_name_are_named_apart() {
+    let sql = "SELECT 1 AS a, 2 AS a";
+    assert_eq!(text(Ndjson, sql), "{\"a\":1,\"a_1\":2}\n");
+    assert_eq!(Folder::new().with_rows("t.parquet", sql).rows("SELECT a, a_1 FROM '@/t.parquet'"), "1 2");
 }
 
 fn no_rows() {

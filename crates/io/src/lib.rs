@@ -7,6 +7,7 @@ mod format;
 mod ipc;
 mod json;
 mod lines;
+mod names;
 mod nullability;
 mod options;
 mod output;

@@ -1,6 +1,7 @@
 //! Reads CSV in two passes, each on every core: one that settles the columns' types from all their values, and one
 //! that parses the columns that a query uses.
 
+mod header;
 mod records;
 mod rows;
 mod survey;
@@ -55,6 +56,7 @@ struct CsvFile {
     stretches: Vec<Stretch<Count>>,
     keeps_empty: bool,
     columns: Vec<Column>,
+    warnings: Vec<String>,
     options: Arc<(CsvOptions, DateFormats)>,
 }
 
@@ -80,7 +82,7 @@ pub(crate) fn open(files: &[(&Path, Text)], options: &ReadOptions, context: &Con
     let settled = settle(files, &surveys, options)?;
     let shared = Arc::new((csv.clone(), formats));
     let open = |(survey, (_, text)): (Survey, &(&Path, Text))| {
-        let Survey { layout, stretches, columns } = survey;
+        let Survey { layout, stretches, columns, warnings } = survey;
         let column = |it: survey::Column| {
             let settled = settled[&it.name.to_lowercase()].clone();
             Column { name: it.name, position: it.position, ..settled }
@@ -89,7 +91,8 @@ pub(crate) fn open(files: &[(&Path, Text)], options: &ReadOptions, context: &Con
         // Only there is an empty row the one way to write a row of NULLs.
         let is_needed = layout.width == 1 || columns.iter().all(|column| column.reading.data_type == DataType::Utf8);
         let keeps_empty = csv.skip_empty_rows.map_or(is_needed, |skip| !skip);
-        Box::new(CsvFile { text: text.clone(), layout, stretches, keeps_empty, columns, options: shared.clone() }) as _
+        let (text, options) = (text.clone(), shared.clone());
+        Box::new(CsvFile { text, layout, stretches, keeps_empty, columns, warnings, options }) as _
     };
     Ok(surveys.into_iter().zip(files).map(open).collect())
 }
@@ -184,6 +187,10 @@ impl Reader for CsvFile {
         };
         parse().map_err(|flaw| self.text.locate(start, flaw))?;
         Ok(vec![Chunk { rows, columns: builders.iter_mut().map(|builder| builder.finish()).collect::<Fallible<_>>()? }])
+    }
+
+    fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     fn check(&self, column: usize) -> Result<Option<&str>> {

@@ -1,21 +1,22 @@
 //! The first pass over a CSV file: where its rows are, what its columns are called, and what their values show.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use arrow::datatypes::DataType;
 use segfuse_ir::Context;
 
 use super::Layout;
+use super::header::Heading;
 use super::top::{Record, Top};
 use crate::lines::{Flaw, Stretch, Text, Window};
 use crate::values::{Cell, Customs, DateFormats, Evidence};
-use crate::{Fallible, ReadOptions, count};
+use crate::{Fallible, ReadOptions, count, names};
 
 pub(super) struct Survey {
     pub layout: Layout,
     pub stretches: Vec<Stretch<Count>>,
     pub columns: Vec<Column>,
+    pub warnings: Vec<String>,
 }
 
 /// A stretch's rows, apart from those of nothing but delimiters.
@@ -57,7 +58,10 @@ impl Surveyor<'_> {
                 evidence.observe(cell, (self.file, top.first.bytes.start), self.formats);
             }
         }
-        let has_header = self.has_header(&top, &first, &evidence)?;
+        let heading = Heading::new(self.text, &top, &first, &evidence);
+        let has_header = heading.is_header(csv.header)?;
+        let warning = |(at, warning)| Ok(format!("line {} of `{}` {warning}", self.text.line_of(at)?, path.display()));
+        let warnings = heading.warnings(self.context)?.into_iter().map(warning).collect::<Fallible<_>>()?;
         let mut columns = self.columns(has_header.then_some(&top.first), layout.width);
         if csv.ignore_errors {
             let customs = Customs::of(&evidence, None);
@@ -82,8 +86,10 @@ impl Surveyor<'_> {
         if has_header {
             columns.retain(|column| !is_margin(column));
         }
-        name_apart(&mut columns);
-        Ok(Survey { layout, stretches, columns })
+        let names: Vec<_> = columns.iter().map(|column| or_numbered(&column.name, column.position)).collect();
+        let names = names::apart(names.into_iter(), str::to_lowercase);
+        columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
+        Ok(Survey { layout, stretches, columns, warnings })
     }
 
     fn width(&self, first: &Record) -> Fallible<usize> {
@@ -123,41 +129,6 @@ impl Surveyor<'_> {
         Ok((rows.records.end, (Count { rows: count, empty: rows.empty }, columns)))
     }
 
-    /// The first row is a header unless it holds numbers or dates, and fits in with every such column.
-    fn has_header(&self, top: &Top, first: &[Evidence], rest: &[Evidence]) -> Fallible<bool> {
-        let together = first.iter().zip(rest).map(|(first, rest)| {
-            let mut both = first.clone();
-            both.merge(rest);
-            (first.is_typed(), rest.is_typed(), both.is_typed())
-        });
-        let stands_out = together.clone().any(|(_, rest, both)| rest && !both);
-        let is_values = !stands_out && together.clone().any(|(first, _, both)| first && both);
-        // What looks like a title may be a header that is too short, or that of one column of values such as `a|b`.
-        if let Some(title) = &top.title {
-            let may_head_one = b";|".contains(&top.syntax.delimiter) && title.bytes.end == top.first.bytes.start;
-            if is_values || (!stands_out && (title.filled() > 1 || may_head_one)) {
-                let (above, shown) =
-                    (self.text.line_of(top.first.bytes.start)? - 1, title.excerpt(top.syntax.delimiter));
-                let flaw = Flaw::new(
-                    0,
-                    format!(" may be a title or the header: `{shown}` has fewer values than the rows below"),
-                );
-                let help =
-                    format!("read_csv(path, skip = {above}) passes over a title, and `delim` names the delimiter");
-                return Err(self.text.locate(title.bytes.start, flaw.with_help(help)));
-            }
-        }
-        let stated = self.options.csv.header;
-        if stated.is_none() && is_values && top.first.counts_years() {
-            let flaw =
-                Flaw::new(0, format!(" may be the header or a row: `{}`", top.first.excerpt(top.syntax.delimiter)));
-            return Err(self
-                .text
-                .locate(top.first.bytes.start, flaw.with_help("say which: read_csv(path, header = true) or false")));
-        }
-        Ok(stated.unwrap_or(!is_values))
-    }
-
     fn columns(&self, header: Option<&Record>, width: usize) -> Vec<Column> {
         let ReadOptions { columns, csv, .. } = self.options;
         let written: Vec<_> = header.iter().flat_map(|header| header.cells()).collect();
@@ -179,14 +150,4 @@ fn name_in(cell: &Cell) -> String {
 
 fn or_numbered(name: &str, position: usize) -> String {
     if name.is_empty() { format!("column{position}") } else { name.into() }
-}
-
-/// Gives every column a name of its own: a second `x` becomes `x_1`.
-fn name_apart(columns: &mut [Column]) {
-    let mut taken = HashSet::new();
-    for column in columns {
-        let name = or_numbered(&column.name, column.position);
-        let candidates = std::iter::once(name.clone()).chain((1..).map(|number| format!("{name}_{number}")));
-        column.name = { candidates }.find(|candidate| taken.insert(candidate.to_lowercase())).unwrap_or_default();
-    }
 }

@@ -9,7 +9,7 @@ use segfuse_ir::Context;
 use super::records::{Records, Syntax};
 use crate::format::has_tabs;
 use crate::lines::{Flaw, Text, check_unicode, excerpt};
-use crate::values::{Cell, DateFormats, Evidence};
+use crate::values::{Cell, Evidence};
 use crate::{CsvOptions, Fallible};
 
 const SAMPLE_BYTES: u64 = 16 << 10;
@@ -29,6 +29,8 @@ pub(super) struct Top {
     pub syntax: Syntax,
     /// The header, or the first row of values.
     pub first: Record,
+    /// The next record that is not blank.
+    pub second: Option<Record>,
     /// Of the lines above that, other than comments, the one with the most cells.
     pub title: Option<Record>,
 }
@@ -46,31 +48,18 @@ impl Record {
         excerpt(&self.cells().map(|cell| cell.bytes).collect::<Vec<_>>().join(&delimiter))
     }
 
-    /// Whether it ends in one year after another, as the header of a column for each year does.
-    pub fn counts_years(&self) -> bool {
-        let year = |cell: Cell| {
-            str::from_utf8(cell.bytes).ok()?.trim().parse::<u16>().ok().filter(|year| (1800..2200).contains(year))
-        };
-        matches!(self.cells().map(year).collect::<Vec<_>>()[..], [.., Some(year), Some(next)] if year + 1 == next)
-    }
-
-    fn evidence(&self) -> impl Iterator<Item = Evidence> {
-        let formats = DateFormats::default();
-        self.cells().map(move |cell| {
-            let mut evidence = Evidence::new(None, &formats);
-            evidence.observe(cell, (0, 0), &formats);
-            evidence
-        })
-    }
-
     /// Whether none of its cells is a number, a date or the like.
     fn is_words(&self) -> bool {
-        !self.evidence().any(|cell| cell.is_typed())
+        !self.cells().any(|cell| Evidence::of(cell).is_typed())
     }
 
     /// Whether all its cells are text.
     fn is_names(&self) -> bool {
-        self.evidence().all(|cell| cell.misfit().is_some())
+        self.cells().all(|cell| Evidence::of(cell).misfit().is_some())
+    }
+
+    fn is_comment(&self) -> bool {
+        !self.cells[0].1 && self.cells[0].0.starts_with(b"#")
     }
 
     fn holds_bare(&self, byte: u8) -> bool {
@@ -94,6 +83,9 @@ impl Top {
         }
         let known = options.delimiter.or(hint).or(has_tabs(path).then_some(b'\t'));
         let (syntax, mut records) = sample(text, start, known, options, context)?;
+        if options.skip.is_none() && options.header != Some(false) {
+            records.drain(..comments_length(&records));
+        }
         let width = usual_width(&records);
         // In a file of one column and no header, a blank line is a value.
         let keeps_blank = width <= 1 && options.header == Some(false);
@@ -104,8 +96,9 @@ impl Top {
         if let Some(flaw) = rival_delimiter(&table, syntax.delimiter).filter(|_| options.delimiter.is_none()) {
             return Err(text.locate(table[0].bytes.start, flaw));
         }
-        let titles = records.into_iter().filter(|record| record.filled() > 0 && !record.cells[0].0.starts_with(b"#"));
-        Ok(Self { syntax, first: table.swap_remove(0), title: titles.max_by_key(Record::filled) })
+        let titles = records.into_iter().filter(|record| record.filled() > 0 && !record.is_comment());
+        let (first, second) = (table.remove(0), table.into_iter().find(|record| record.filled() > 0));
+        Ok(Self { syntax, first, second, title: titles.max_by_key(Record::filled) })
     }
 }
 
@@ -176,16 +169,25 @@ fn usual_width(records: &[Record]) -> usize {
     widths.iter().copied().max_by_key(count).unwrap_or(0)
 }
 
+/// How many comments stand above a header. A header or a row may itself start with `#`.
+fn comments_length(records: &[Record]) -> usize {
+    let comments = records.iter().take_while(|record| record.is_comment() || record.filled() == 0).count();
+    let [names, rows @ ..] = &records[comments..] else { return 0 };
+    let is_header = names.cells.len() > 1 && names.is_names() && rows.first().is_some_and(|row| !row.is_words());
+    let is_rival = |it: &Record| it.cells.len() == names.cells.len() && !it.cells[0].0.contains(&b' ');
+    if is_header && !records[..comments].last().is_some_and(is_rival) { comments } else { 0 }
+}
+
 /// How many records stand above a table of this width.
 fn title_length(records: &[Record], width: usize) -> usize {
-    // Words, a blank line, names and then values leave no doubt, however many commas the words have.
-    let words = records.iter().take_while(|record| record.is_words()).count();
-    if let ([.., blank, names], Some(_)) = (&records[..words], records.get(words))
-        && blank.filled() == 0
-        && names.cells.len() == width
-        && names.is_names()
+    // A blank line, names and then values leave no doubt, below words or below lines that do not fill the table.
+    let is_start =
+        |it: &[Record]| it[0].filled() == 0 && it[1].cells.len() == width && it[1].is_names() && !it[2].is_words();
+    if let Some(blank) = records.windows(3).position(is_start)
+        && let above = &records[..blank]
+        && (above.iter().all(Record::is_words) || above.iter().all(|record| record.filled() < width))
     {
-        return words - 1;
+        return blank + 1;
     }
     let Some(wide) = records.iter().position(|it| it.cells.len() >= width && it.filled() > 1) else { return 0 };
     let is_title = |record: &&Record| match record.filled() {
@@ -195,7 +197,9 @@ fn title_length(records: &[Record], width: usize) -> usize {
             filled == 1 || records.iter().any(|row| row.filled() > record.cells.len())
         }
         // A spreadsheet pads a title to the table's width, and pandas gives its index no name.
-        _ => record.is_words() && (width > 2 || (records[wide].is_words() && !record.cells[0].0.is_empty())),
+        _ if !record.is_words() && !records[wide].is_names() => false,
+        _ if record.cells().last().is_some_and(|cell| !cell.bytes.is_empty()) => width > 2 && records[wide].is_words(),
+        _ => width > 2 || records[wide].is_words(),
     };
     records[..wide].iter().take_while(is_title).count()
 }

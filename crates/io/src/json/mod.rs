@@ -147,7 +147,13 @@ fn malformed(text: &[u8], start: usize, error: &serde_json::Error) -> Flaw {
     let column = String::from_utf8_lossy(line).chars().count() + 1;
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-    Flaw::new(at, format!(", column {column}: {cause}"))
+    let flaw = Flaw::new(at, format!(", column {column}: {cause}"));
+    match text[at..].starts_with(b"NaN") || text[at..].starts_with(b"Infinity") {
+        true => {
+            flaw.with_help("JSON has no NaN or Infinity, although Python writes them: put them in quotes, or use null")
+        }
+        false => flaw,
+    }
 }
 
 fn parse<'a>(

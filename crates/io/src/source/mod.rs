@@ -65,6 +65,11 @@ pub(crate) trait Reader: Debug + Send + Sync {
         None
     }
 
+    /// Where the rows may not be those that were meant.
+    fn warnings(&self) -> &[String] {
+        &[]
+    }
+
     /// Fails if it is unclear how to read a column, and gives a warning if it may not be read as was meant.
     fn check(&self, _column: usize) -> Result<Option<&str>> {
         Ok(None)
@@ -198,6 +203,7 @@ impl Source {
         context.proceed()?;
         let member = &self.files[part.file];
         let stored = member.stored(columns);
+        member.reader.warnings().iter().for_each(|warning| context.warn(warning));
         for column in &stored {
             member.reader.check(*column)?.into_iter().for_each(|warning| context.warn(warning));
         }

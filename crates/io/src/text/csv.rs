@@ -9,6 +9,7 @@ use super::in_pieces;
 use super::values::Speller;
 use crate::WriteOptions;
 use crate::output::Batches;
+use crate::values::{Cell, Evidence};
 
 pub(crate) fn write(
     out: &mut dyn Write,
@@ -20,7 +21,11 @@ pub(crate) fn write(
     if options.header != Some(false) {
         let mut header = vec![];
         for field in schema.fields() {
-            style.value(&mut header, field.name());
+            // Bare, a name such as 2024 would pass for a value.
+            match Evidence::of(Cell::bare(field.name().as_bytes())).misfit() {
+                Some(_) => style.value(&mut header, field.name()),
+                None => quoted(&mut header, field.name()),
+            }
             header.push(style.delimiter);
         }
         header.pop();
@@ -73,11 +78,15 @@ impl Style<'_> {
         let is_lost =
             text.is_empty() || text == self.null || text.trim() != text || text.starts_with(['#', '\u{feff}']);
         if is_lost || text.bytes().any(is_special) {
-            out.push(b'"');
-            out.extend(text.replace('"', "\"\"").as_bytes());
-            out.push(b'"');
+            quoted(out, text);
         } else {
             out.extend(text.as_bytes());
         }
     }
+}
+
+fn quoted(out: &mut Vec<u8>, text: &str) {
+    out.push(b'"');
+    out.extend(text.replace('"', "\"\"").as_bytes());
+    out.push(b'"');
 }

@@ -79,6 +79,14 @@ impl Evidence {
         Self { ways, signs: 0, fits: 0, misfits: 0, first_misfit: None, telling: None, items: None, depth: 0 }
     }
 
+    /// What one cell shows.
+    pub fn of(cell: Cell) -> Self {
+        let formats = DateFormats::default();
+        let mut evidence = Self::new(None, &formats);
+        evidence.observe(cell, (0, 0), &formats);
+        evidence
+    }
+
     /// Takes in a cell that stands `at` some byte of the numbered `file`.
     #[inline(always)]
     pub fn observe(&mut self, cell: Cell, origin: (usize, u64), formats: &DateFormats) {
@@ -107,6 +115,10 @@ impl Evidence {
 
     fn examine(&mut self, cell: Cell, (file, at): (usize, u64), formats: &DateFormats) {
         let text = cell.bytes.trim_ascii();
+        // One placeholder such as `-` counts once, however many values are missing.
+        if self.first_misfit.as_ref().is_some_and(|misfit| misfit.text.as_bytes() == text) {
+            return;
+        }
         let example = || Some(Example { file, at, text: excerpt(text) });
         match self.classify(text, cell.quoted, (file, at), formats) {
             (0, _) if is_missing(text) => self.signs |= sign::MISSING,
@@ -205,9 +217,9 @@ impl Evidence {
         self.first_misfit.as_ref().or_else(|| self.items.as_ref()?.misfit())
     }
 
-    /// The value for whose sake a column is text, although most of its values are not.
+    /// The value for whose sake a column is text, although half its values or more are not.
     pub fn stray(&self) -> Option<&Example> {
-        self.first_misfit.as_ref().filter(|_| self.fits > self.misfits && self.signs & sign::CODE == 0)
+        self.first_misfit.as_ref().filter(|_| self.fits >= self.misfits && self.signs & sign::CODE == 0)
     }
 }
 
