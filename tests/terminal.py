@@ -63,6 +63,7 @@ class Terminal:
 def entries_span_lines_and_come_back() -> None:
     shell = Terminal()
     assert "no column" in shell.enter("SELECT nothing;")
+    assert "standard input is the terminal" in shell.enter("FROM '-';")
     answer = shell.enter("SELECT 6 * 7 AS \"a;\"\rFROM 'trips.csv' -- ;\rLIMIT 1;")
     assert "42" in answer and re.search(r"\d m?s", answer), answer
     shell.leave()

@@ -151,7 +151,8 @@ pub(crate) fn check_unicode(bytes: &[u8]) -> Result<(), Flaw> {
         Ok(_) => return Ok(()),
         Err(error) => error.valid_up_to(),
     };
-    let help = "name its encoding, as in read_csv(path, encoding = 'windows-1252'), which Excel uses in the West";
+    let help = "name its encoding, as in read_csv(path, encoding = 'windows-1252'), which Excel uses in the West; \
+        or its `compression`";
     Err(Flaw::new(at, format!(" is not UTF-8: it holds the byte 0x{:02X}", bytes[at])).with_help(help))
 }
 

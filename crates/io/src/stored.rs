@@ -4,7 +4,7 @@
 //! file, so that no reader needs to keep it in memory.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -58,6 +58,10 @@ impl Stored {
 
     /// It can be read only once, and later statements may name it again.
     fn standard_input(context: &Context) -> Fallible<Self> {
+        // Nothing but Ctrl-D would end the wait, not even Ctrl-C.
+        if io::stdin().is_terminal() {
+            return Err(complaint("standard input is the terminal").with_help("pipe a file in, or name it").into());
+        }
         static COPY: Mutex<Option<Fallible<Stored>>> = Mutex::new(None);
         let mut copy = lock(&COPY);
         let copy = copy.get_or_insert_with(|| Spool::default().copy(io::stdin(), context));

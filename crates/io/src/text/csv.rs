@@ -1,8 +1,9 @@
 //! Rows as CSV, quoted so that every value reads back as it was.
 
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
 
 use super::in_pieces;
@@ -10,6 +11,9 @@ use super::values::Speller;
 use crate::WriteOptions;
 use crate::output::Batches;
 use crate::values::{Cell, Evidence};
+
+/// How much may wait for a column to show a value.
+const MAX_HELD_BYTES: usize = 16 << 20;
 
 pub(crate) fn write(
     out: &mut dyn Write,
@@ -31,7 +35,32 @@ pub(crate) fn write(
         header.pop();
         out.write_all(&header).and_then(|()| writeln!(out))?;
     }
-    in_pieces(batches, |batch| style.rows(batch), |text| out.write_all(text))
+    // A row of bare delimiters would pass for a spreadsheet's empty row, so one of its cells is `""`. That is NULL only
+    // among numbers, dates and the like, so rows wait until such a column has shown a value.
+    let width = schema.fields().len();
+    let typed: Vec<_> = (0..width).filter(|at| width > 1 && is_typed(schema.field(*at).data_type())).collect();
+    let (marked, mut held, mut held_bytes) = (OnceLock::new(), vec![], 0);
+    let released: Batches = &mut |sink| {
+        batches(&mut |batch| {
+            held.push(batch.clone());
+            held_bytes += batch.get_array_memory_size();
+            let shown = typed.iter().find(|at| batch.column(**at).null_count() < batch.num_rows());
+            if shown.is_some() || typed.is_empty() || held_bytes > MAX_HELD_BYTES {
+                marked.get_or_init(|| shown.or(typed.first()).copied());
+            }
+            if marked.get().is_some() { held.drain(..).try_for_each(|batch| sink(&batch)) } else { Ok(()) }
+        })?;
+        held.iter().try_for_each(sink)
+    };
+    in_pieces(released, |batch| style.rows(batch, marked.get().copied().flatten()), |text| out.write_all(text))
+}
+
+/// Whether its values read back as something other than text.
+fn is_typed(data_type: &DataType) -> bool {
+    use DataType::*;
+    data_type.is_numeric()
+        || data_type.is_list()
+        || matches!(data_type, Boolean | Date32 | Time32(_) | Time64(_) | Timestamp(..))
 }
 
 struct Style<'a> {
@@ -40,19 +69,10 @@ struct Style<'a> {
 }
 
 impl Style<'_> {
-    fn rows(&self, batch: &RecordBatch) -> io::Result<Vec<u8>> {
+    /// A row of NULLs has `""` in the `marked` column.
+    fn rows(&self, batch: &RecordBatch, marked: Option<usize>) -> io::Result<Vec<u8>> {
         let spellers = batch.columns().iter().map(|column| Speller::new(column)).collect::<io::Result<Vec<_>>>()?;
         let (mut out, mut text) = (vec![], String::new());
-        // A row of bare delimiters would pass for a spreadsheet's empty row. Among numbers, `""` is NULL as well.
-        let is_typed = |column: &dyn Array| {
-            let is_plain = column.data_type().is_numeric()
-                || matches!(
-                    column.data_type(),
-                    DataType::Boolean | DataType::Date32 | DataType::Timestamp(..) | DataType::List(_)
-                );
-            is_plain && column.null_count() < column.len()
-        };
-        let typed = batch.columns().iter().position(|column| is_typed(column)).filter(|_| spellers.len() > 1);
         for row in 0..batch.num_rows() {
             let start = out.len();
             for speller in &spellers {
@@ -62,7 +82,7 @@ impl Style<'_> {
                 }
                 out.push(self.delimiter);
             }
-            if let Some(column) = typed.filter(|_| out.len() - start == spellers.len()) {
+            if let Some(column) = marked.filter(|_| out.len() - start == spellers.len()) {
                 out.splice(start + column..start + column, *b"\"\"");
             }
             out.pop();
