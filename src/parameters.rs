@@ -104,6 +104,7 @@ impl Copier<'_> {
             },
             having: self.optional(&select.having),
             qualify: self.optional(&select.qualify),
+            replaces: select.replaces,
             distinct: select.distinct,
             order_by: self.keys(&select.order_by),
             limit: self.optional(&select.limit),

@@ -109,6 +109,8 @@ pub struct Select {
     pub having: Option<Expr>,
     pub qualify: Option<Expr>,
     pub items: Vec<Item>,
+    /// Whether an item takes the place of an earlier one of its name.
+    pub replaces: bool,
     pub distinct: bool,
     pub order_by: Vec<SortKey>,
     pub limit: Option<Expr>,

@@ -72,9 +72,12 @@ impl Frame {
         })
     }
 
-    /// The frame's columns, and then these.
+    /// The frame's columns, and then these. One whose name is taken replaces that column; all read the old ones.
     pub fn with_columns(&self, columns: impl IntoIterator<Item = Expr>) -> Self {
-        self.step(|select, operands| items(columns, operands).map(|items| select.items.extend(items)))
+        self.step(|select, operands| {
+            select.replaces = true;
+            items(columns, operands).map(|items| select.items.extend(items))
+        })
     }
 
     /// All columns but these.

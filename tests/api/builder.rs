@@ -153,6 +153,10 @@ fn frame_steps_answer_like_sql(backend: Backend) {
     let t = session.table("T");
     for (built, sql) in [
         (t.with_columns([(col("id") * 2).alias("twice")]).exclude(["xs", "v"]), "SELECT id, k, id * 2 AS twice FROM t"),
+        (
+            t.with_columns([(col("id") * 2).alias("id"), col("id").alias("old")]),
+            "SELECT id * 2 AS id, k, v, xs, t.id AS old FROM t",
+        ),
         (t.select(["k"]).distinct().order_by(["k"]), "SELECT DISTINCT k FROM t ORDER BY k"),
         (
             t.order_by([col("k").desc(), col("id").asc()]).offset(1).limit(3),

@@ -62,8 +62,8 @@ fn summarize() {
         "'day' 'DATE' '2023-01-01' '2024-01-31' 2 NULL NULL NULL NULL NULL 4 50.0",
     ];
     assert_eq!(folder.rows("SUMMARIZE '@/t.csv'"), expected.join("; "));
-    let none = "'n' 'BIGINT' NULL NULL 0 NULL NULL NULL NULL NULL 0 NULL";
-    assert_eq!(folder.rows("SUMMARIZE SELECT n, n FROM '@/t.csv' WHERE n > 9"), [none, none].join("; "));
+    let none = "'BIGINT' NULL NULL 0 NULL NULL NULL NULL NULL 0 NULL";
+    assert_eq!(folder.rows("SUMMARIZE SELECT n, n FROM '@/t.csv' WHERE n > 9"), format!("'n' {none}; 'n_1' {none}"));
 }
 
 fn set_and_reset() {

@@ -8,7 +8,7 @@ use petgraph::graph::NodeIndex;
 use segfuse_ir::{Error, Place, Result};
 
 use super::Binder;
-use super::scope::{Column, Relation, Scope, find};
+use super::scope::{self, Column, Relation, Scope};
 use crate::expr::{ExprId, Kind};
 use crate::logical::{self, Keeps, Operator};
 use crate::lower::{Call, Lowered};
@@ -227,8 +227,7 @@ fn using(tables: &[Relation; 2], condition: &JoinCondition, place: &Place) -> Re
     };
     let position = |name: &Name, side: usize| {
         let columns = &tables[side].columns;
-        let found = find(columns, None, name)?.and_then(|found| columns.iter().position(|it| std::ptr::eq(it, found)));
-        found.ok_or_else(|| {
+        scope::position(columns, name)?.ok_or_else(|| {
             Error::invalid(format!("no column `{}` on the {} of the join", name.text, ["left", "right"][side]))
                 .suggesting(&name.text, columns.iter().map(|column| &column.name))
                 .at(&name.place)

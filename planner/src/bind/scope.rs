@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use petgraph::graph::NodeIndex;
 use segfuse_ir::{Error, Result};
 
@@ -99,6 +99,27 @@ pub fn find<'a>(columns: &'a [Column], table: Option<&Name>, name: &Name) -> Res
         }
     }
     Ok(None)
+}
+
+/// Where the column stands that [`find`] gives for a name with no table.
+pub fn position(columns: &[Column], name: &Name) -> Result<Option<usize>> {
+    Ok(find(columns, None, name)?.and_then(|found| columns.iter().position(|it| std::ptr::eq(it, found))))
+}
+
+/// Makes a second `k` into `k_1`, so that an outer query, a table or a file can tell them apart.
+pub fn number_namesakes(columns: &mut [Column]) {
+    let (mut taken, mut numbers) = (columns.iter().map(|it| it.name.clone()).collect::<HashSet<_>>(), HashMap::new());
+    for column in columns {
+        let name = column.name.clone();
+        let number = numbers.entry(name.clone()).and_modify(|number| *number += 1).or_insert(0);
+        while *number > 0 {
+            column.name = format!("{name}_{number}").into();
+            if taken.insert(column.name.clone()) {
+                break;
+            }
+            *number += 1;
+        }
+    }
 }
 
 impl Binder<'_> {

@@ -4,7 +4,7 @@ use petgraph::graph::NodeIndex;
 use segfuse_ir::{Error, ErrorKind, Result};
 
 use super::Binder;
-use super::scope::{Column, Relation, find};
+use super::scope::{Column, Relation, find, number_namesakes, position};
 use crate::expr::{Direction, ExprId};
 use crate::logical::{Operator, Sort};
 use crate::query::{Expr, ExprKind, GroupBy, Item, Name, Select, SortKey};
@@ -34,7 +34,7 @@ impl Block {
 
 impl Binder<'_> {
     pub(super) fn select(&mut self, select: &Select) -> Result<Relation> {
-        let columns = self.items(&select.items)?;
+        let columns = self.items(select)?;
         let mut block = Block::new(self.scope.input.operator, columns);
         if let Some(filter) = &select.filter {
             let predicate = self.row_expr(filter, "WHERE")?;
@@ -88,6 +88,7 @@ impl Binder<'_> {
         if !sort.keys.is_empty() || !sort.keeps_all_rows() {
             self.push(&mut block, Operator::Sort(sort));
         }
+        number_namesakes(&mut block.columns);
         Ok(Relation::new(block.operator, block.columns))
     }
 
@@ -100,8 +101,8 @@ impl Binder<'_> {
         self.group(block, &[keys], "the list of SELECT DISTINCT")
     }
 
-    fn items(&mut self, items: &[Item]) -> Result<Vec<Column>> {
-        let mut columns = vec![];
+    fn items(&mut self, Select { items, replaces, .. }: &Select) -> Result<Vec<Column>> {
+        let mut columns: Vec<Column> = vec![];
         for item in items {
             match item {
                 Item::Expr { expr, alias } => {
@@ -117,7 +118,11 @@ impl Binder<'_> {
                         column.name = alias.text.as_str().into();
                         self.scope.aliases.push(column.clone());
                     }
-                    columns.push(column);
+                    let name = || Name { text: column.name.to_string(), place: expr.place.clone() };
+                    match if *replaces { position(&columns, &name())? } else { None } {
+                        Some(earlier) => columns[earlier] = column,
+                        None => columns.push(column),
+                    }
                 }
                 Item::Star { table, exclude, place } => {
                     let before = columns.len();

@@ -12,7 +12,7 @@ use super::select::Block;
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::logical::Operator;
 use crate::query::{Literal, Query, SetOperator};
-use crate::types::BOOLEAN;
+use crate::types::{BOOLEAN, SqlType};
 
 impl Binder<'_> {
     pub(super) fn combined(
@@ -58,7 +58,7 @@ impl Binder<'_> {
         let operator = self.plan.add_over_filters(Operator::Union, &operators);
         let columns = inputs[0].columns.iter().enumerate().map(|(index, column)| {
             let mut values: Vec<_> = inputs.iter().map(|input| input.columns[index].expr).collect();
-            self.plan.exprs.unify(&mut values, place)?;
+            self.plan.exprs.unify_or_spell(&mut values, place)?;
             Ok(Column { expr: self.plan.exprs.united(operator, values, column.name.clone()), ..column.clone() })
         });
         Ok(Relation::new(operator, columns.collect::<Result<_>>()?))
@@ -89,6 +89,20 @@ impl Binder<'_> {
 }
 
 impl Exprs {
+    /// Casts `values` to one type. Where text does not fit the others, as 'Total' under months, all become text.
+    fn unify_or_spell(&mut self, values: &mut [ExprId], place: &Place) -> Result<()> {
+        let own = values.to_vec();
+        match self.unify(values, place) {
+            Err(_) if own.iter().any(|id| self[*id].ty == SqlType::Text) => {
+                for (value, own) in values.iter_mut().zip(own) {
+                    *value = self.cast(own, &SqlType::Text, place)?;
+                }
+                Ok(())
+            }
+            unified => unified.map(drop),
+        }
+    }
+
     /// The column of a union that is each of `values`, which have one type, in that input.
     pub(super) fn united(&mut self, operator: NodeIndex, values: Vec<ExprId>, name: Arc<str>) -> ExprId {
         let ty = self[values[0]].ty.clone();
