@@ -7,7 +7,6 @@ mod format;
 mod ipc;
 mod json;
 mod lines;
-mod names;
 mod nullability;
 mod options;
 mod output;

@@ -1,5 +1,6 @@
 //! The first pass over a CSV file: where its rows are, what its columns are called, and what their values show.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use arrow::datatypes::DataType;
@@ -10,7 +11,7 @@ use super::header::Heading;
 use super::top::{Record, Top};
 use crate::lines::{Flaw, Stretch, Text, Window};
 use crate::values::{Cell, Customs, DateFormats, Evidence};
-use crate::{Fallible, ReadOptions, count, names};
+use crate::{Fallible, ReadOptions, count};
 
 pub(super) struct Survey {
     pub layout: Layout,
@@ -86,9 +87,7 @@ impl Surveyor<'_> {
         if has_header {
             columns.retain(|column| !is_margin(column));
         }
-        let names: Vec<_> = columns.iter().map(|column| or_numbered(&column.name, column.position)).collect();
-        let names = names::apart(names.into_iter(), str::to_lowercase);
-        columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
+        name_apart(&mut columns);
         Ok(Survey { layout, stretches, columns, warnings })
     }
 
@@ -150,4 +149,14 @@ fn name_in(cell: &Cell) -> String {
 
 fn or_numbered(name: &str, position: usize) -> String {
     if name.is_empty() { format!("column{position}") } else { name.into() }
+}
+
+/// Gives every column a name of its own: a second `x` becomes `x_1`.
+fn name_apart(columns: &mut [Column]) {
+    let mut taken = HashSet::new();
+    for column in columns {
+        let name = or_numbered(&column.name, column.position);
+        let candidates = std::iter::once(name.clone()).chain((1..).map(|number| format!("{name}_{number}")));
+        column.name = { candidates }.find(|candidate| taken.insert(candidate.to_lowercase())).unwrap_or_default();
+    }
 }

@@ -11,7 +11,6 @@ use parquet::basic::Compression as Codec;
 use parquet::file::properties::WriterProperties;
 
 use super::leaves::{convert, type_as_declared, type_as_written};
-use crate::names::named_apart;
 use crate::output::{Batches, for_each};
 use crate::{Compression, Fallible, WriteOptions};
 
@@ -19,7 +18,6 @@ use crate::{Compression, Fallible, WriteOptions};
 const MAX_ROW_GROUP_BYTES: usize = 32 << 20;
 
 pub(crate) fn write(out: impl Write + Send, schema: &Schema, batches: Batches, options: &WriteOptions) -> Fallible<()> {
-    let schema = named_apart(schema);
     let with_types = |change: fn(&DataType) -> DataType| {
         let fields = schema.fields().iter().map(|field| Field::clone(field).with_data_type(change(field.data_type())));
         Arc::new(Schema::new(fields.collect::<Vec<_>>()))

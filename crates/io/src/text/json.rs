@@ -13,7 +13,6 @@ use arrow::json::writer::{
 
 use super::in_pieces;
 use super::values::Speller;
-use crate::names::named_apart;
 use crate::output::Batches;
 
 pub(crate) fn write(out: &mut dyn Write, batches: Batches, as_array: bool) -> io::Result<()> {
@@ -34,8 +33,7 @@ pub(crate) fn write(out: &mut dyn Write, batches: Batches, as_array: bool) -> io
 fn lines(batch: &RecordBatch) -> io::Result<Vec<u8>> {
     let builder = WriterBuilder::new().with_explicit_nulls(true).with_encoder_factory(Arc::new(OwnSpellings));
     let mut writer = builder.build::<_, LineDelimited>(vec![]);
-    let batch = RecordBatch::try_new(named_apart(&batch.schema()), batch.columns().to_vec());
-    batch.and_then(|batch| writer.write(&batch)).and_then(|()| writer.finish()).map_err(io::Error::other)?;
+    writer.write(batch).and_then(|()| writer.finish()).map_err(io::Error::other)?;
     Ok(writer.into_inner())
 }
 
