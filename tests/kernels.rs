@@ -6,7 +6,7 @@ use libtest_mimic::Trial;
 use rayon::prelude::*;
 use segfuse::ExplainFormat;
 use segfuse_cuda::Compiler;
-use segfuse_kernels::{Module, Utility};
+use segfuse_kernels::Utility;
 
 use crate::plans::{SAMPLES, assert_snapshot, explain};
 use crate::support::{is_switched_on, trial, trials};
@@ -63,10 +63,9 @@ fn compile(kernels: Vec<(String, String)>) {
     let compiler = NVRTC.as_ref().unwrap_or_else(|error| panic!("{error}"));
     assert!(!kernels.is_empty());
     kernels.into_par_iter().for_each(|(name, source)| {
-        let module = Module { source, is_memory_bound: name == "grid", ..Module::default() };
         for capability in CAPABILITIES {
             let cubin = compiler
-                .compile(&module, capability)
+                .compile(&source, capability)
                 .unwrap_or_else(|error| panic!("{name}, sm_{capability}: {error}"));
             assert!(cubin.starts_with(b"\x7fELF"), "{name}, sm_{capability}: not a cubin");
         }

@@ -110,10 +110,7 @@ struct Shape {
 impl Shape {
     fn new(stage: &Stage, class: SizeClass, arena_bytes: usize, target: Target) -> Self {
         let Some(tile) = class.tile() else {
-            let sorts = |op: &Op| matches!(op, Op::Sorted { .. } | Op::Order { .. });
-            let is_memory_bound = !stage.program.nodes().any(|(_, node)| sorts(&node.op));
-            let module =
-                Module { block: GRID_BLOCK, rows_per_block: 1, arena_bytes, is_memory_bound, ..Module::default() };
+            let module = Module { block: GRID_BLOCK, rows_per_block: 1, arena_bytes, ..Module::default() };
             // A second block on each multiprocessor works while the first waits at a barrier.
             return Self {
                 team: "Grid".into(),

@@ -36,8 +36,6 @@ pub struct Module {
     pub arena_bytes: usize,
     /// The size of a program's totals, a partition's row, or an aggregate's states.
     pub record_bytes: usize,
-    /// Whether its kernels mostly wait for memory, so that the compiler's slowest optimisations gain little.
-    pub is_memory_bound: bool,
 }
 
 /// One argument: a word, or two for an `I128` parameter and for [`Field::Places`].

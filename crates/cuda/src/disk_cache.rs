@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use segfuse_ir::Result;
-use segfuse_kernels::Module;
 use segfuse_kernels::tuning::DISK_CACHE_BYTES;
 use sha2::{Digest, Sha256};
 
@@ -29,9 +28,9 @@ impl DiskCache {
         Self { folder: cache_folder(), limit: DISK_CACHE_BYTES }
     }
 
-    /// The cubin of `module`, and whether it had to be compiled.
-    pub fn compile(&self, compiler: &Compiler, module: &Module, capability: u32) -> Result<(Vec<u8>, bool)> {
-        let inputs = format!("{:?}", (compiler.version, compiler.options(module, capability), &module.source));
+    /// The cubin of `source`, and whether it had to be compiled.
+    pub fn compile(&self, compiler: &Compiler, source: &str, capability: u32) -> Result<(Vec<u8>, bool)> {
+        let inputs = format!("{:?}", (compiler.version, compiler.options(capability), source));
         let digest = segfuse_kernels::headers()
             .iter()
             .fold(Sha256::new_with_prefix(inputs), |digest, (_, text)| digest.chain_update(text));
@@ -39,7 +38,7 @@ impl DiskCache {
         if let Some(cubin) = self.read(&name) {
             return Ok((cubin, false));
         }
-        let cubin = compiler.compile(module, capability)?;
+        let cubin = compiler.compile(source, capability)?;
         _ = self.write(&name, &cubin);
         Ok((cubin, true))
     }

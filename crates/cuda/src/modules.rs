@@ -113,7 +113,7 @@ impl Modules {
     fn load(&self, request: Request, compile_time: &Mutex<Duration>) -> Result<Arc<Loaded>> {
         let started = Instant::now();
         let module = request.emit(Target { shared_bytes: self.device.shared_bytes });
-        let (cubin, compiled) = self.disk.compile(&self.compiler, &module, self.device.capability)?;
+        let (cubin, compiled) = self.disk.compile(&self.compiler, &module.source, self.device.capability)?;
         if compiled {
             let mut longest = compile_time.lock().unwrap_or_else(PoisonError::into_inner);
             *longest = started.elapsed().max(*longest);

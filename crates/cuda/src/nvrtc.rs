@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use libloading::{Library, Symbol};
 use segfuse_ir::{Error, Result};
-use segfuse_kernels::Module;
 
 use crate::driver::gpu_error;
 
@@ -83,25 +82,20 @@ impl Compiler {
         unsafe { self.library.get(name) }.map_err(|_| gpu_error(format!("NVRTC has no function `{name}`")))
     }
 
-    pub(crate) fn options(&self, module: &Module, capability: u32) -> Vec<String> {
+    pub(crate) fn options(&self, capability: u32) -> Vec<String> {
         // Fused multiply-adds would round differently from the CPU. The warnings are for unused variables and loops.
         let fixed = ["-std=c++17", "--fmad=false", "--device-int128", "-default-device", "-diag-suppress=128,177"];
-        // Each saves about a quarter of the time. Older compilers lack them.
-        let hasty = ["--split-compile=4"].into_iter().chain(module.is_memory_bound.then_some("--Ofast-compile=min"));
-        fixed
-            .into_iter()
-            .chain(hasty.filter(|_| self.version >= (12, 9)))
-            .map(String::from)
-            .chain([format!("-arch=sm_{capability}")])
-            .collect()
+        // Saves a quarter of the time where there are cores. `--Ofast-compile` saves more, but slows kernels up to threefold.
+        let threads = (self.version >= (12, 9)).then_some("--split-compile=4");
+        fixed.into_iter().chain(threads).map(String::from).chain([format!("-arch=sm_{capability}")]).collect()
     }
 
     /// A cubin for a compute capability such as 75 or 90.
-    pub fn compile(&self, module: &Module, capability: u32) -> Result<Vec<u8>> {
+    pub fn compile(&self, source: &str, capability: u32) -> Result<Vec<u8>> {
         let (names, headers): (Vec<_>, Vec<_>) = segfuse_kernels::headers().into_iter().unzip();
         let (names, headers) = (CTexts::new(names)?, CTexts::new(headers)?);
         let (source, options) =
-            (CString::new(&*module.source).map_err(Error::internal)?, CTexts::new(self.options(module, capability))?);
+            (CString::new(source).map_err(Error::internal)?, CTexts::new(self.options(capability))?);
         // SAFETY: the signatures are those of nvrtc.h, the texts outlive the program, and it is destroyed last.
         unsafe {
             type Create =
