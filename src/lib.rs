@@ -68,7 +68,7 @@ pub mod output {
 #[doc(hidden)]
 pub mod command {
     pub use segfuse_cuda::{cache_folder, findings};
-    pub use segfuse_io::{Printable, Screen, count};
+    pub use segfuse_io::{Destination, Printable, Screen, count};
     pub use segfuse_ir::printable;
     pub use segfuse_planner::{function_names, type_name};
 

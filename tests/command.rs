@@ -20,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         explain_prints_plain_text,
         output_takes_the_last_result,
         failure_leaves_no_output,
+        a_profile_replaces_a_file_only_after_success,
         errors_show_their_place,
         wrong_usage_exits_with_two,
         missing_files_are_named,
@@ -149,6 +150,16 @@ fn failure_leaves_no_output() {
         shell.fails(&["-c", "SELECT 1", "-c", "SELECT 1 // (v - 2) FROM 't.csv'", "-o", file], 1, "zero");
     }
     assert_eq!((shell.files(), shell.read("old.csv").as_str()), (2, "as it was"));
+}
+
+fn a_profile_replaces_a_file_only_after_success() {
+    let shell = Shell::new();
+    let table = shell.read("t.csv");
+    shell.fails(&["--profile", "t.csv", "-c", "SELECT 1", "-c", "SELECT 1 // (v - 2) FROM 't.csv'"], 1, "zero");
+    assert_eq!((shell.files(), shell.read("t.csv")), (1, table));
+    let sum = "SELECT sum(v) AS s FROM 't.csv'";
+    assert_eq!(shell.prints(&["--profile", "t.csv", "--format", "csv", "-c", sum, "-c", sum]), "s\n8\ns\n8\n");
+    assert_eq!(shell.read("t.csv").matches("total_ms").count(), 2);
 }
 
 fn errors_show_their_place() {

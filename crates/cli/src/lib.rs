@@ -11,7 +11,6 @@ mod shell;
 mod watch;
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 use std::{fs, panic};
@@ -60,7 +59,8 @@ fn run() -> Result<()> {
         if arguments.output.is_some() {
             Arguments::reject("-o needs -c SQL or -f FILE; in the shell, COPY (query) TO 'file' writes a file");
         }
-        return shell::run(Runner::new(&arguments)?);
+        let mut runner = Runner::new(&arguments)?;
+        return shell::run(&mut runner).and_then(|()| runner.finish());
     }
     let output = match arguments.output.as_ref().map(OutputFile::create).transpose() {
         Err(error) if error.kind() == ErrorKind::Invalid => Arguments::reject(error),
@@ -68,7 +68,8 @@ fn run() -> Result<()> {
     };
     let scripts = read_scripts(scripts)?;
     watch::catch_interrupts(|| std::process::exit(INTERRUPTED.into()));
-    Runner::new(&arguments)?.run(&scripts, output)
+    let mut runner = Runner::new(&arguments)?;
+    runner.run(&scripts, output).and_then(|()| runner.finish())
 }
 
 fn read_scripts(scripts: Vec<Script>) -> Result<Vec<String>> {
@@ -80,11 +81,9 @@ fn read_scripts(scripts: Vec<Script>) -> Result<Vec<String>> {
     }
     let read = |script| match script {
         Script::Text(text) => Ok(text),
-        Script::File(path) => fs::read_to_string(&path).map_err(cannot("read", &path)),
+        Script::File(path) => {
+            Ok(fs::read_to_string(&path).map_err(|cause| format!("cannot read `{}`: {cause}", path.display()))?)
+        }
     };
     scripts.into_iter().map(read).collect()
-}
-
-fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Failure {
-    move |cause| format!("cannot {verb} `{}`: {cause}", path.display()).into()
 }

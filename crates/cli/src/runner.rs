@@ -1,23 +1,21 @@
 //! Runs statements, and sends their results and profiles where they belong.
 
-use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
-
+use segfuse::Session;
+use segfuse::command::Destination;
 use segfuse::output::OutputFile;
-use segfuse::{Outcome, Session};
 
 use crate::arguments::Arguments;
 use crate::print::{self, Printer};
 use crate::watch::Watch;
-use crate::{Result, cannot, profile_json};
+use crate::{Result, profile_json};
 
 pub struct Runner {
     pub session: Session,
     pub printer: Printer,
     /// Whether each statement's time is printed.
     pub is_timed: bool,
-    profile: Option<(PathBuf, File)>,
+    /// Its lines wait until the end, since a statement may yet read the file that they replace.
+    profile: Option<(Destination, String)>,
 }
 
 impl Runner {
@@ -30,7 +28,7 @@ impl Runner {
         let mut profile = None;
         if let Some(path) = &arguments.profile {
             builder = builder.time_stages();
-            profile = Some((path.clone(), File::create(path).map_err(cannot("write", path))?));
+            profile = Some((Destination::new(path)?, String::new()));
         }
         let session = builder.build()?;
         arguments.table.iter().try_for_each(|(name, path)| session.register_file(name, path))?;
@@ -48,8 +46,8 @@ impl Runner {
             let output = if index + 1 == scripts.len() { &mut output } else { &mut nowhere };
             let mut outcomes = session.run_into(script, output);
             while let Some(outcome) = watch.showing_progress(|| outcomes.next()).transpose()? {
-                self.record(&outcome)?;
                 let profile = outcome.profile().clone();
+                self.profile.iter_mut().for_each(|(_, lines)| *lines += &format!("{}\n", profile_json(&profile)));
                 if !outcome.batches().is_empty() {
                     let ready = if has_output { held.replace(outcome) } else { Some(outcome) };
                     ready.iter().try_for_each(|outcome| self.printer.print(outcome, &watch))?;
@@ -68,8 +66,8 @@ impl Runner {
         }
     }
 
-    fn record(&mut self, outcome: &Outcome) -> Result<()> {
-        let Some((path, file)) = &mut self.profile else { return Ok(()) };
-        file.write_all(format!("{}\n", profile_json(outcome.profile())).as_bytes()).map_err(cannot("write", path))
+    /// Writes the profiles of all statements that have run.
+    pub fn finish(self) -> Result<()> {
+        Ok(self.profile.iter().try_for_each(|(destination, lines)| destination.write(lines.as_bytes()))?)
     }
 }

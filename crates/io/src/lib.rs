@@ -3,6 +3,7 @@
 //! Internal to segfuse: any release may change this crate.
 
 mod csv;
+mod destination;
 mod format;
 mod ipc;
 mod json;
@@ -19,6 +20,7 @@ mod values;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
+pub use destination::Destination;
 pub use format::{Compression, Format};
 pub use nullability::exact_nullability;
 pub use options::{CsvOptions, DecimalMark, ReadOptions, WriteOptions};

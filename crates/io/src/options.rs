@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use arrow::datatypes::DataType;
 use segfuse_ir::Error;
 
-use crate::output::is_standard_output;
+use crate::destination::is_standard_output;
 use crate::{Compression, Fallible, Format, complaint};
 
 #[derive(Clone, Debug, Default)]

@@ -1,8 +1,7 @@
 //! Writes a result to a file, all of it or nothing.
 
-use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use arrow::array::{RecordBatch, RecordBatchWriter};
 use arrow::datatypes::SchemaRef;
@@ -10,9 +9,8 @@ use arrow::ipc::writer::{FileWriter, StreamWriter};
 use flate2::write::GzEncoder;
 use segfuse_ir::{Error, Result};
 
-use crate::format::{expand_home, extension, has_tabs};
-use crate::text::{self, Printable};
-use crate::{Compression, Fallible, Format, WriteOptions, complaint, file_error, parquet};
+use crate::format::{extension, has_tabs};
+use crate::{Compression, Destination, Fallible, Format, WriteOptions, complaint, file_error, parquet, text};
 
 /// Hands rows to a sink as they are made, and stops if that fails.
 pub(crate) type Batches<'a> = &'a mut dyn FnMut(&mut dyn FnMut(&RecordBatch) -> Result<()>) -> Result<()>;
@@ -47,18 +45,9 @@ fn slices(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
 /// CSV with tabs. A further `.gz` or `.zst` compresses the file.
 #[derive(Debug)]
 pub struct OutputFile {
-    path: PathBuf,
+    destination: Destination,
     format: Format,
     options: WriteOptions,
-}
-
-/// Where the bytes go.
-enum Target {
-    StandardOutput,
-    /// A pipe or a device, which must not be replaced.
-    Stream,
-    /// With links followed.
-    File(PathBuf),
 }
 
 impl OutputFile {
@@ -74,9 +63,10 @@ impl OutputFile {
             let message = format!("cannot write `{}`: its extension names no known format", path.display());
             Error::invalid(message).with_help("segfuse writes .parquet, .arrow, .csv, .tsv, .json and .ndjson")
         })?;
-        let file = Self { path: expand_home(path), format, options };
-        file.check().map_err(|cause| file_error("write", path, cause))?;
-        Ok(file)
+        if options.compression == Some(Compression::Snappy) && format != Format::Parquet {
+            return Err(file_error("write", path, "only Parquet is compressed with Snappy".into()));
+        }
+        Ok(Self { destination: Destination::new(path)?, format, options })
     }
 
     /// Writes `batches`. The file appears, or replaces an older one, only once it is complete.
@@ -86,64 +76,18 @@ impl OutputFile {
 
     #[doc(hidden)]
     pub fn write_stream(self, schema: &SchemaRef, batches: Batches) -> Result<()> {
-        self.deliver(schema, batches).map_err(|cause| {
+        self.destination.deliver(|out| self.compress(out, schema, batches)).map_err(|cause| {
             // The query's own failure is not this file's.
             let own = cause.downcast_ref::<io::Error>().and_then(|cause| cause.get_ref()?.downcast_ref::<Error>());
-            own.cloned().unwrap_or_else(|| file_error("write", &self.path, cause))
+            own.cloned().unwrap_or_else(|| file_error("write", &self.destination.path, cause))
         })
-    }
-
-    fn target(&self) -> Fallible<Target> {
-        match fs::metadata(&self.path) {
-            _ if is_standard_output(&self.path) => Ok(Target::StandardOutput),
-            Ok(found) if found.is_dir() => Err("it is a folder".into()),
-            Ok(found) if !found.is_file() => Ok(Target::Stream),
-            Ok(found) if found.permissions().readonly() => Err("it is read-only".into()),
-            Ok(_) => Ok(Target::File(self.path.canonicalize()?)),
-            Err(_) => Ok(Target::File(std::path::absolute(&self.path)?)),
-        }
-    }
-
-    fn check(&self) -> Fallible<()> {
-        if self.options.compression == Some(Compression::Snappy) && self.format != Format::Parquet {
-            return Err("only Parquet is compressed with Snappy".into());
-        }
-        let Target::File(path) = self.target()? else { return Ok(()) };
-        // The cause's own message would name the temporary file.
-        tempfile::tempfile_in(folder(&path)).map(drop).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => "its folder does not exist".into(),
-            kind => kind.to_string().into(),
-        })
-    }
-
-    fn deliver(&self, schema: &SchemaRef, batches: Batches) -> Fallible<()> {
-        let path = match self.target()? {
-            Target::StandardOutput => {
-                return until_closed(Printable::standard_output(), |out| self.compress(out, schema, batches));
-            }
-            Target::Stream => {
-                return until_closed(File::options().write(true).open(&self.path)?, |out| {
-                    self.compress(out, schema, batches)
-                });
-            }
-            Target::File(path) => path,
-        };
-        // A temporary file of the default kind could be read by its owner only.
-        let draft = tempfile::Builder::new().make_in(folder(&path), |path| File::create_new(path))?;
-        let older = fs::metadata(&path).ok();
-        older.iter().try_for_each(|older| draft.as_file().set_permissions(older.permissions()))?;
-        self.compress(&mut draft.as_file(), schema, batches)?;
-        // Some file systems report a full disk only now.
-        older.iter().try_for_each(|_| draft.as_file().sync_all())?;
-        draft.persist(&path).map_err(|failure| failure.error)?;
-        Ok(())
     }
 
     fn compress(&self, out: &mut (dyn Write + Send), schema: &SchemaRef, batches: Batches) -> Fallible<()> {
         // Parquet compresses its own pages.
         let asked = self.options.compression.filter(|_| self.format != Format::Parquet);
         let mut out = BufWriter::new(out);
-        match asked.unwrap_or_else(|| Compression::of(&self.path)) {
+        match asked.unwrap_or_else(|| Compression::of(&self.destination.path)) {
             Compression::Gzip => {
                 let mut packer = GzEncoder::new(&mut out, flate2::Compression::default());
                 self.encode(&mut packer, schema, batches)?;
@@ -160,13 +104,13 @@ impl OutputFile {
     }
 
     fn encode(&self, out: &mut (dyn Write + Send), schema: &SchemaRef, batches: Batches) -> Fallible<()> {
-        let (options, extension) = (&self.options, extension(&self.path));
+        let (options, extension) = (&self.options, extension(&self.destination.path));
         match self.format {
             Format::Parquet => parquet::write(out, schema, batches, options),
             Format::Arrow if extension == "arrows" => write_all(StreamWriter::try_new(out, schema)?, batches),
             Format::Arrow => write_all(FileWriter::try_new(out, schema)?, batches),
             Format::Csv => {
-                let delimiter = options.delimiter.or(has_tabs(&self.path).then_some(b'\t'));
+                let delimiter = options.delimiter.or(has_tabs(&self.destination.path).then_some(b'\t'));
                 Ok(text::csv::write(out, schema, batches, &WriteOptions { delimiter, ..options.clone() })?)
             }
             Format::Json => Ok(text::json::write(out, batches, options.as_array.unwrap_or(extension == "json"))?),
@@ -174,36 +118,7 @@ impl OutputFile {
     }
 }
 
-pub(crate) fn is_standard_output(path: &Path) -> bool {
-    path == Path::new("-") || path == Path::new("/dev/stdout")
-}
-
-fn folder(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
-}
-
 fn write_all(mut writer: impl RecordBatchWriter, batches: Batches) -> Fallible<()> {
     for_each(batches, |batch| Fallible::Ok(writer.write(batch)?))?;
     Ok(writer.close()?)
-}
-
-/// A reader such as `head` that has seen enough is no failure. Encoders hide the kind of an error, so it is noted here.
-fn until_closed<W: Write + Send>(out: W, write: impl FnOnce(&mut (dyn Write + Send)) -> Fallible<()>) -> Fallible<()> {
-    struct Pipe<W> {
-        out: W,
-        is_closed: bool,
-    }
-    impl<W: Write> Write for Pipe<W> {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            let written = self.out.write_all(bytes).and_then(|()| self.out.flush());
-            self.is_closed |= written.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe);
-            written.map(|()| bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-    let mut pipe = Pipe { out, is_closed: false };
-    write(&mut pipe).or_else(|cause| if pipe.is_closed { Ok(()) } else { Err(cause) })
 }

@@ -38,7 +38,7 @@ Ctrl-C cancels a query or clears the line, and Ctrl-D leaves.
   .tables  .help  .quit
 ";
 
-pub fn run(mut runner: Runner) -> Result<()> {
+pub fn run(runner: &mut Runner) -> Result<()> {
     let config = Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_LINES)?;
     let mut editor = Editor::<_, FileHistory>::with_config(config.history_ignore_space(true).build())?;
     let mut history = history_file();
@@ -63,7 +63,7 @@ pub fn run(mut runner: Runner) -> Result<()> {
             ));
         }
         let mut flow = ControlFlow::Continue(());
-        if let Err(failure) = without_panic(|| obey(&mut runner, entry).map(|next| flow = next)) {
+        if let Err(failure) = without_panic(|| obey(runner, entry).map(|next| flow = next)) {
             print::error(&failure);
         }
         if flow.is_break() {
