@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use arrow::array::UInt32Array;
 use hashbrown::{DefaultHashBuilder, HashTable};
 use rayon::prelude::*;
-use segfuse_ir::{Error, ErrorKind, Result};
+use segfuse_ir::{Context, Error, ErrorKind, Result};
 
 use crate::settings::Settings;
 
@@ -63,14 +63,32 @@ impl Words {
     }
 
     /// The codes in the byte order of their words.
-    fn sorted(&self, settings: &Settings) -> Vec<u32> {
-        let mut codes: Vec<_> = (0..self.len()).map(|code| code as u32).collect();
-        let word = |code: &u32| self.word(*code as usize);
-        if codes.len() < FEW_WORDS {
-            codes.sort_unstable_by_key(word);
-        } else {
-            settings.parallel(|| codes.par_sort_unstable_by_key(word));
+    fn sorted(&self, settings: &Settings, context: &Context) -> Result<Vec<u32>> {
+        if self.len() >= FEW_WORDS {
+            return settings.parallel(|| self.sorted_by_ranges(context));
         }
+        Ok(self.sort((0..self.len() as u32).collect()))
+    }
+
+    /// Deals the words between sampled ones, and sorts each range on its own, so that no step is long.
+    fn sorted_by_ranges(&self, context: &Context) -> Result<Vec<u32>> {
+        let sample = self.sort((0..self.len()).step_by(FEW_WORDS).map(|code| code as u32).collect());
+        let splitters: Vec<_> = sample.iter().map(|code| self.word(*code as usize)).collect();
+        let mut places: Vec<u32> = context.zeroed(self.len())?;
+        places.par_chunks_mut(FEW_WORDS).enumerate().try_for_each(|(tile, places)| {
+            for (place, code) in places.iter_mut().zip(tile * FEW_WORDS..) {
+                *place = splitters.partition_point(|splitter| *splitter < self.word(code)) as u32;
+            }
+            context.proceed()
+        })?;
+        let mut ranges = vec![vec![]; splitters.len() + 1];
+        places.into_iter().enumerate().for_each(|(code, place)| ranges[place as usize].push(code as u32));
+        let ranges = ranges.into_par_iter().map(|codes| context.proceed().map(|()| self.sort(codes)));
+        Ok(ranges.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn sort(&self, mut codes: Vec<u32>) -> Vec<u32> {
+        codes.sort_unstable_by_key(|code| self.word(*code as usize));
         codes
     }
 }
@@ -192,28 +210,32 @@ impl Dictionary {
         self.intern_all(&frozen.shared.words).map(UInt32Array::from)
     }
 
-    pub fn order(&mut self, settings: &Settings) -> &Order {
+    pub fn order(&mut self, settings: &Settings, context: &Context) -> Result<&Order> {
         let Self { shared, added, order, .. } = self;
         // Not sorted within `get_or_init`: a rayon thread that waits there may steal a query that asks the same.
-        let shared_order = shared.order.get().unwrap_or_else(|| {
-            let sorted = Order::new(shared.words.sorted(settings));
-            shared.order.get_or_init(|| sorted)
-        });
-        if added.len() == 0 {
-            return shared_order;
-        }
-        order.get_or_insert_with(|| {
-            let mut rest = &shared_order.codes.values()[..];
-            let mut codes = Vec::with_capacity(rest.len() + added.len());
-            for code in added.sorted(settings) {
-                let word = added.word(code as usize);
-                let lesser;
-                (lesser, rest) = rest.split_at(rest.partition_point(|other| shared.words.word(*other as usize) < word));
-                codes.extend_from_slice(lesser);
-                codes.push(shared.words.len() as u32 + code);
+        let shared_order = match shared.order.get() {
+            Some(known) => known,
+            None => {
+                let sorted = Order::new(shared.words.sorted(settings, context)?);
+                shared.order.get_or_init(|| sorted)
             }
-            codes.extend_from_slice(rest);
-            Order::new(codes)
-        })
+        };
+        let slot = match order {
+            _ if added.len() == 0 => return Ok(shared_order),
+            Some(known) => return Ok(known),
+            unknown => unknown,
+        };
+        let mut rest = &shared_order.codes.values()[..];
+        let mut codes = context.allocate(rest.len() + added.len())?;
+        for code in added.sorted(settings, context)? {
+            context.proceed()?;
+            let is_less = |other: &u32| shared.words.word(*other as usize) < added.word(code as usize);
+            let lesser;
+            (lesser, rest) = rest.split_at(rest.partition_point(is_less));
+            codes.extend_from_slice(lesser);
+            codes.push(shared.words.len() as u32 + code);
+        }
+        codes.extend_from_slice(rest);
+        Ok(slot.insert(Order::new(codes)))
     }
 }

@@ -66,11 +66,11 @@ impl Codec {
                     settings.parallel(|| self.computed(formula, &chunks, context))?
                 }
                 SideTable::TextRanks => {
-                    let order = self.dictionary.order(settings);
+                    let order = self.dictionary.order(settings, context)?;
                     self.tables.codes_at.insert(step, Arc::new(order.codes.clone()));
                     Arc::new(order.ranks.clone())
                 }
-                SideTable::TextCodes => Arc::new(self.dictionary.order(settings).codes.clone()),
+                SideTable::TextCodes => Arc::new(self.dictionary.order(settings, context)?.codes.clone()),
                 SideTable::EarlierTextCodes { step } => {
                     self.tables.codes_at.get(step).cloned().unwrap_or_else(|| new_empty_array(&DataType::UInt32))
                 }

@@ -19,6 +19,7 @@ pub(super) fn encode(arrays: &[ArrayRef], dictionary: &mut Dictionary, context: 
     // Threads only read the dictionary. The words that they miss go in between rounds, so later rounds miss few.
     let mut encoded = Vec::with_capacity(arrays.len());
     for round in arrays.chunks(rayon::current_num_threads()) {
+        context.proceed()?;
         let known = dictionary.len();
         let found: Vec<_> = round.par_iter().map(|array| look_up(array, dictionary, context)).collect::<Result<_>>()?;
         let added: Vec<_> = found.iter().map(|(_, missed)| dictionary.intern_all(missed)).collect::<Result<_>>()?;
