@@ -9,7 +9,8 @@ use segfuse_ir::{Chunk, Error, Result};
 use segfuse_planner::{ColumnBounds, Encoding, Scan, column_type};
 
 use super::arguments::Arguments;
-use super::table::{chunk_bytes, cut, groups_within};
+use super::rounds::rounds;
+use super::table::{chunk_bytes, cut};
 use super::task::{Origin, Task};
 use super::{Consumer, Encoded, Execution, Flow, Kept};
 use crate::catalog::Contents;
@@ -79,7 +80,8 @@ impl<'a> Execution<'a> {
         let bounds = scan.bounds.iter().map(|&ColumnBounds { column, low, high }| Bounds { column, low, high });
         let parts = source.parts(&scan.columns, &bounds.collect::<Vec<_>>());
         let most = self.budget.for_reading(parts.iter().map(|part| part.bytes).sum());
-        let rounds = groups_within(source.cut(parts, most), most, |part| part.bytes);
+        let lanes = settings.threads().div_ceil(scan.columns.len().max(1));
+        let rounds = rounds(source, parts, most, if self.schedule.is_order_seen(step) { 1 } else { lanes });
         let decode = |round: &[Part]| -> Result<Vec<Chunk>> {
             let wanted = round.par_iter().with_max_len(1).filter(|_| !is_abandoned.load(Ordering::Relaxed));
             Ok(wanted.map(|part| source.read_part(part, &scan.columns, context)).collect::<Result<Vec<_>>>()?.concat())

@@ -10,6 +10,7 @@ mod input;
 mod operators;
 mod reader;
 mod results;
+mod rounds;
 mod schedule;
 mod spill;
 mod stages;

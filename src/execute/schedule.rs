@@ -1,7 +1,9 @@
 //! Which steps' results are stored, and how far the query is. Every other step runs when its one reader does.
 
+use segfuse_ir::Sink;
 use segfuse_planner::{Run, SideTable, Step};
 
+use super::stages::numbers_rows;
 use super::store::Store;
 use crate::prepared::Prepared;
 
@@ -23,6 +25,7 @@ struct Scheduled {
     readers: usize,
     side_readers: usize,
     is_stored: bool,
+    is_order_seen: bool,
     store: Option<Store>,
     /// Its share of the query, and the share of it that is done.
     weight: f64,
@@ -50,6 +53,12 @@ impl Schedule {
             let share = if matches!(step, Step::Scan(_)) { SHARE_OF_SCANS / scans as f64 } else { 0.0 };
             steps[index].weight = share + if scans == 0 { 1.0 } else { 1.0 - SHARE_OF_SCANS } / plan.len() as f64;
         }
+        for (index, step) in plan.iter().enumerate().rev() {
+            steps[index].is_order_seen |= index + 1 == plan.len() || steps[index].side_readers > 0;
+            for input in ordered_inputs(step, steps[index].is_order_seen) {
+                steps[*input].is_order_seen = true;
+            }
+        }
         Self { steps, longest_chain: chains.into_iter().max().unwrap_or(0), progress: 0.0 }
     }
 
@@ -61,6 +70,11 @@ impl Schedule {
     /// Whether several steps take the result of `step` as their input, and nothing else wants it.
     pub fn is_read_by_several(&self, step: usize) -> bool {
         self.steps[step].readers > 1 && self.steps[step].side_readers == 0
+    }
+
+    /// Whether the query's answer may depend on the order of the rows of `step`.
+    pub fn is_order_seen(&self, step: usize) -> bool {
+        self.steps[step].is_order_seen
     }
 
     pub fn put(&mut self, step: usize, store: Store) {
@@ -100,6 +114,22 @@ impl Scheduled {
 /// Ranks change as text is met, so a stage that compares them must start after all of its input has its codes.
 pub(super) fn ranks_text(run: &Run) -> bool {
     run.tables.iter().any(|table| matches!(table, SideTable::TextRanks))
+}
+
+/// The inputs of `step` whose order matters, given whether that of its own rows does.
+fn ordered_inputs(step: &Step, is_order_seen: bool) -> Vec<&usize> {
+    let matters = match step {
+        Step::Join { right, .. } if !is_order_seen => return vec![right],
+        Step::Run(run) => match &run.stage.sink {
+            _ if numbers_rows(&run.stage) => true,
+            Sink::Rows(_) | Sink::Unnest { .. } => is_order_seen,
+            Sink::Total(_) | Sink::HashAggregate { .. } => false,
+            Sink::Partition { keys, .. } => keys.is_empty(),
+            Sink::Sort { .. } => true,
+        },
+        _ => is_order_seen,
+    };
+    if matters { inputs(step) } else { vec![] }
 }
 
 fn inputs(step: &Step) -> Vec<&usize> {

@@ -1,9 +1,9 @@
 //! Rows in temporary files, as Arrow IPC. A file has no name, so it goes with its last handle, however the process ends.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, SeekFrom};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
@@ -24,11 +24,12 @@ pub(super) struct Disk {
 
 /// Made by its first write.
 #[derive(Clone, Default)]
-pub(super) struct SpillFile(Option<Arc<Mutex<File>>>);
+pub(super) struct SpillFile(Option<Arc<File>>);
 
 /// One chunk: a stream of one batch, since chunks may differ in the layout of their lists.
+#[derive(Clone)]
 pub(super) struct Spilled {
-    file: Arc<Mutex<File>>,
+    file: Arc<File>,
     start: u64,
 }
 
@@ -54,7 +55,7 @@ impl Disk {
         }
         let shared = match file {
             Some(file) => file,
-            None => file.insert(Arc::new(Mutex::new(tempfile::tempfile()?))),
+            None => file.insert(Arc::new(tempfile::tempfile()?)),
         };
         let fields = chunk.columns.iter().map(|column| Field::new("", column.data_type().clone(), true));
         let (schema, rows) = (Schema::new(fields.collect::<Vec<_>>()), RecordBatchOptions::new());
@@ -64,9 +65,9 @@ impl Disk {
             &rows.with_row_count(Some(chunk.rows)),
         )?;
 
-        let mut file = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = &**shared;
         let start = file.seek(SeekFrom::End(0))?;
-        let mut writer = StreamWriter::try_new(BufWriter::new(&mut *file), batch.schema_ref())?;
+        let mut writer = StreamWriter::try_new(BufWriter::new(file), batch.schema_ref())?;
         writer.write(&batch)?;
         self.written.fetch_add(writer.into_inner()?.stream_position()? - start, Ordering::Relaxed);
         Ok(Spilled { file: shared.clone(), start })
@@ -74,15 +75,25 @@ impl Disk {
 }
 
 impl Spilled {
-    pub fn read(&self) -> Result<Chunk> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut read = || {
-            file.seek(SeekFrom::Start(self.start))?;
+    pub fn load(&self) -> Result<Chunk> {
+        let read = || {
             let cut_short = || Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
-            StreamReader::try_new(&mut *file, None)?.next().unwrap_or_else(cut_short)
+            StreamReader::try_new(self.clone(), None)?.next().unwrap_or_else(cut_short)
         };
         let (_, columns, rows) = read().map_err(|error| failure("read", error))?.into_parts();
         Ok(Chunk { rows, columns })
+    }
+}
+
+/// By position, so that threads can read the chunks of one file side by side.
+impl Read for Spilled {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        #[cfg(unix)]
+        let count = std::os::unix::fs::FileExt::read_at(&*self.file, bytes, self.start)?;
+        #[cfg(windows)]
+        let count = std::os::windows::fs::FileExt::seek_read(&*self.file, bytes, self.start)?;
+        self.start += count as u64;
+        Ok(count)
     }
 }
 

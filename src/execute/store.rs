@@ -99,7 +99,7 @@ impl<'a> Execution<'a> {
         let load = |(entry, _): &(Arc<Entry>, usize)| match &**entry {
             Entry::Held { part, .. } => Ok(part.clone()),
             Entry::Spilled(spilled) => {
-                context.proceed().and_then(|()| spilled.read()).map(|it| Encoded::host(types, vec![it]))
+                context.proceed().and_then(|()| spilled.load()).map(|it| Encoded::host(types, vec![it]))
             }
         };
         let loaded: Vec<_> = match store.entries.iter().any(|(entry, _)| matches!(**entry, Entry::Spilled(_))) {

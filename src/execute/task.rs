@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use segfuse_cpu::JoinIndex;
 use segfuse_cuda::DeviceIndex;
-use segfuse_ir::{Context, Join, Op, Result, Scalar, Sink, Stage, Type};
+use segfuse_ir::{Chunk, Context, Join, Result, Scalar, Sink, Stage, Type};
 use segfuse_planner::Step;
 
 use super::arguments::Arguments;
@@ -38,7 +38,7 @@ pub(super) struct Task<'a> {
     /// The most bytes of input that may yet fit, as far as failures have shown.
     pub room: usize,
     refusals: u32,
-    /// How many rows earlier pieces held, if [`Op::Row`] is to count on from them.
+    /// How many rows earlier pieces held, if [`Op::Row`](segfuse_ir::Op::Row) is to count on from them.
     pub rows_before: usize,
 }
 
@@ -67,6 +67,10 @@ impl<'a> Task<'a> {
     /// Takes the left input.
     pub fn join(origin: Origin<'a>, join: &'a Join, right: Vec<Encoded>) -> Self {
         Self::new(origin, Work::Join { join, right, index: Index::default() })
+    }
+
+    pub fn stage(&self) -> Option<&Stage> {
+        if let Work::Stage(stage) = &self.work { Some(stage) } else { None }
     }
 
     /// Notes that `input` did not fit.
@@ -119,6 +123,13 @@ impl Execution<'_> {
         self.perform(task, &mut input, Some(&self.budget.for_cpu(self.context, false)))
     }
 
+    /// The result of a `stage` that only informs how `task` is run. It runs on the CPU, and no profile shows it.
+    pub(super) fn aside(&mut self, task: &Task, stage: &Stage, input: Encoded) -> Result<Vec<Chunk>> {
+        let storage =
+            self.run_stage(task.origin.step, stage, task.rows_before, &mut vec![input], Some(self.context))?;
+        self.download(Encoded { types: stage.output_types(), storage })
+    }
+
     fn warn_of_no_room(&self, step: usize) {
         self.context.warn(&format!("some of step {} ran on the CPU, since the GPU had no room for it", step + 1));
     }
@@ -129,10 +140,7 @@ impl Execution<'_> {
         self.context.proceed()?;
         let (kind, types, storage) = match &mut task.work {
             Work::Stage(stage) => {
-                let mut arguments = self.take_arguments(step)?;
-                let storage = self.run_stage(step, stage, &mut arguments, task.rows_before, input, cpu);
-                self.arguments.insert(step, arguments);
-                (stage.kind(), stage.output_types(), storage?)
+                (stage.kind(), stage.output_types(), self.run_stage(step, stage, task.rows_before, input, cpu)?)
             }
             Work::Join { join, right, index } => {
                 let types = join.output_types(&input[0].types, &right[0].types);
@@ -155,6 +163,20 @@ impl Execution<'_> {
         &mut self,
         step: usize,
         stage: &Stage,
+        rows_before: usize,
+        input: &mut Vec<Encoded>,
+        cpu: Option<&Context>,
+    ) -> Result<Storage> {
+        let mut arguments = self.take_arguments(step)?;
+        let storage = self.run_stage_with(step, stage, &mut arguments, rows_before, input, cpu);
+        self.arguments.insert(step, arguments);
+        storage
+    }
+
+    fn run_stage_with(
+        &mut self,
+        step: usize,
+        stage: &Stage,
         arguments: &mut Arguments,
         rows_before: usize,
         input: &mut Vec<Encoded>,
@@ -164,7 +186,7 @@ impl Execution<'_> {
         let (mut parameters, mut none) =
             (arguments.parameters[..program.parameters.len()].to_vec(), Arguments::default());
         let arguments = if program.tables.is_empty() { &mut none } else { arguments };
-        if rows_before > 0 && program.nodes().any(|(_, node)| node.op == Op::Row) {
+        if rows_before > 0 && stages::numbers_rows(&stage) {
             stage = Cow::Owned(stages::counting_on(&stage)?);
             parameters.push(Scalar::integer(Type::I64, rows_before as i128));
         }

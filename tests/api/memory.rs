@@ -6,7 +6,7 @@ use segfuse::arrow::array::{ArrayRef, Float64Array, Int64Array, ListArray, Recor
 use segfuse::arrow::datatypes::Int64Type;
 use segfuse::{Backend, Outcome, Session, SessionBuilder};
 
-use super::{Tests, named};
+use super::{Tests, answer, named};
 use crate::support::printed;
 
 pub const TESTS: Tests = named![
@@ -14,6 +14,8 @@ pub const TESTS: Tests = named![
     only_what_does_not_fit_is_spilled,
     a_limit_reads_no_further_than_it_must,
     a_file_is_read_in_rounds,
+    row_groups_are_read_abreast_only_where_order_is_unseen,
+    a_range_need_not_fit,
     a_group_larger_than_the_limit_is_exact,
     a_long_chain_of_steps_runs,
     a_result_far_larger_than_its_input_comes_in_pieces,
@@ -39,6 +41,7 @@ pub const QUERIES: &[&str] = &[
     "SELECT count(*), sum(a.i - b.i * 2) FROM t a JOIN t b ON a.v = b.v",
     "SELECT i FROM t WHERE v NOT IN (SELECT v + 100 FROM t)",
     "WITH u AS (SELECT v * 2 AS w FROM t) SELECT count(*) FROM u WHERE w > (SELECT median(w) FROM u)",
+    "SELECT upper(s) || k AS w, count(*), median(i) FROM t WHERE s || i NOT LIKE '%7' GROUP BY w ORDER BY w",
 ];
 
 /// A number, a key with NULLs, a value, a text and a list, in three batches.
@@ -119,6 +122,38 @@ fn a_file_is_read_in_rounds(backend: Backend) {
     session.register_file("t", &path).unwrap();
     for sql in ["FROM t", "FROM t LIMIT 150", QUERIES[2], QUERIES[5]] {
         checked(&session, sql);
+    }
+}
+
+fn row_groups_are_read_abreast_only_where_order_is_unseen(backend: Backend) {
+    let (session, folder) =
+        (session(Session::builder().backend(backend).memory_limit(12 << 20).threads(3)), tempfile::tempdir().unwrap());
+    let path = folder.path().join("t.parquet");
+    session.execute(&format!("COPY (FROM range(200000) t(i)) TO '{}' (ROW_GROUP_SIZE 45000)", path.display())).unwrap();
+    session.register_file("t", &path).unwrap();
+    for (sql, expected) in [
+        ("SELECT count(*), sum(i) FROM t", "200000 19999900000"),
+        ("SELECT median(i) FROM t GROUP BY i % 2 ORDER BY 1", "99999.0; 100000.0"),
+        ("SELECT count(*) FROM (SELECT i, row_number() OVER () AS n FROM t) WHERE n = i + 1", "200000"),
+        ("SELECT last(i) FROM t WHERE i < 50000", "49999"),
+        ("SELECT sum(i) FROM (FROM t LIMIT 1 OFFSET 40000)", "40000"),
+        ("FROM t WHERE i IN (40000, 45000)", "40000; 45000"),
+    ] {
+        assert_eq!(answer(&session, sql), expected, "{sql}");
+    }
+}
+
+fn a_range_need_not_fit(backend: Backend) {
+    let session = session(cramped(backend));
+    assert_eq!(answer(&session, "FROM range(4000000000) t(i) WHERE i % 1000 = 999 LIMIT 2"), "999; 1999");
+    assert_eq!(answer(&session, "SELECT i, unnest(range(i * 2000000000)) FROM t WHERE i < 3 LIMIT 2"), "1 0; 1 1");
+    for sql in [
+        "SELECT i, n, 'x' FROM range(9000, 0, -3) WITH ORDINALITY AS r(i, n) WHERE i % 5 > 0",
+        "SELECT i, unnest(list_reverse(range(i * 2000))) FROM (VALUES (2)) AS v(i)",
+        "FROM range(TIMESTAMP '2020-01-01', TIMESTAMP '2020-06-01', INTERVAL 1 HOUR)",
+        "FROM range((SELECT count(*) FROM t))",
+    ] {
+        assert!(checked(&session, sql).batches().len() > 1, "{sql}");
     }
 }
 

@@ -121,7 +121,7 @@ fn a_row_group_is_read_in_pieces_in_any_order() {
     let xs = lists((0..250).map(|id| (id % 11 > 0).then(|| vec![Some(id); id as usize % 4])));
     let source_file = file([("xs", xs.clone())], None);
     let source = source_file.open().unwrap();
-    let pieces = source.cut(source.parts(&[0], &[]), 200);
+    let pieces: Vec<_> = source.parts(&[0], &[]).into_iter().flat_map(|part| source.cut(part, 200)).collect();
     assert!(pieces.len() > 9 && pieces.iter().all(|piece| piece.bytes <= 200), "{pieces:?}");
     let starts = pieces.iter().scan(0, |row, piece| Some(std::mem::replace(row, *row + piece.rows)));
     let placed: Vec<_> = starts.zip(&pieces).collect();

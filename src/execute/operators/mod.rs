@@ -5,6 +5,7 @@ mod divide;
 mod group;
 mod join;
 mod sort;
+mod unnest;
 
 use segfuse_ir::Sink;
 use segfuse_planner::{Run, SideTable};
@@ -42,6 +43,11 @@ impl<'a> Execution<'a> {
         let mut pending = vec![part];
         while let Some(piece) = pending.pop() {
             let (rows, bytes) = (piece.rows(), piece.bytes());
+            if rows <= 1 {
+                self.on_one_row(task, piece, out)?;
+                task.rows_before += rows;
+                continue;
+            }
             let mut room = match (task.origin.on_gpu, piece.is_on_device()) {
                 // What is on the GPU already is simply tried.
                 (true, true) => bytes,
@@ -49,9 +55,7 @@ impl<'a> Execution<'a> {
                 (false, _) => self.budget.for_stage(bytes, false),
             };
             let mut input = vec![piece];
-            let result = if rows <= 1 {
-                Some(self.insist(task, std::mem::take(&mut input))?)
-            } else if bytes <= room {
+            let result = if bytes <= room {
                 room = bytes.div_ceil(2);
                 self.attempt(task, &mut input)?
             } else {

@@ -5,10 +5,16 @@ mod merge;
 use std::collections::HashMap;
 
 use segfuse_ir::{
-    Binary, Builder, ColumnType, DomainId, Nullable, Op, Output, Part, Program, Result, Sink, Stage, Type, Value,
+    Binary, Builder, ColumnType, DomainId, Elements, Nullable, Op, Output, Part, Program, Result, Sink, Stage, Type,
+    Value,
 };
 
 pub(super) use self::merge::Merge;
+
+/// Whether `stage` reads the positions of its rows.
+pub(super) fn numbers_rows(stage: &Stage) -> bool {
+    stage.program.nodes().any(|(_, node)| node.op == Op::Row)
+}
 
 /// `stage` with one more parameter, the number of its first row.
 pub(super) fn counting_on(stage: &Stage) -> Result<Stage> {
@@ -20,6 +26,39 @@ pub(super) fn counting_on(stage: &Stage) -> Result<Stage> {
     let (values, domains) = sink.reads_mut();
     values.into_iter().for_each(|value| *value = renamed[value]);
     domains.into_iter().for_each(|domain| rename_domain(program, &renamed, domain, &mut builder));
+    builder.finish(renamed[&stage.keep], sink)
+}
+
+/// The elements that `stage` makes rows of, if it reads no list and each follows from its position alone.
+pub(super) fn generated(stage: &Stage) -> Option<Elements> {
+    let (Sink::Unnest { over, .. }, program) = (&stage.sink, &stage.program) else { return None };
+    let is_flat = program.columns.iter().all(|ty| matches!(ty, ColumnType::Flat(_)));
+    let is_pointwise =
+        program.nodes().all(|(_, node)| node.op.domain().is_none() || node.op == Op::Position(over.domain));
+    (is_flat && is_pointwise).then_some(*over)
+}
+
+/// How many elements each row has, kept or not.
+pub(super) fn lengths(stage: &Stage, over: Elements) -> Result<Stage> {
+    // An unnest's `keep` is always true.
+    rows_of(stage, [Output::Flat(Nullable { value: stage.program[over.domain].len, valid: stage.keep })])
+}
+
+/// `stage` for some of the elements that it has [`generated`]. Two more columns give the first and their count.
+pub(super) fn stretch(stage: &Stage, over: Elements) -> Result<Stage> {
+    let mut program = stage.program.clone();
+    let width = program.columns.len();
+    program.columns.extend([ColumnType::Flat(Type::I64); 2]);
+    let mut builder = Builder::from(program);
+    let [first, count] = [width, width + 1].map(|column| read(&mut builder, column).value);
+    let domain = builder.domain(count, count);
+    let [old, new] = [over.domain, domain].map(|domain| builder.add(Op::Position(domain)));
+    let renamed = HashMap::from([(old, builder.binary(Binary::Add, new, first))]);
+    let renamed = copy(&stage.program, |_| true, renamed, &mut builder);
+    let mut sink = stage.sink.clone();
+    let (values, domains) = sink.reads_mut();
+    values.into_iter().for_each(|value| *value = renamed[value]);
+    domains.into_iter().for_each(|old| *old = domain);
     builder.finish(renamed[&stage.keep], sink)
 }
 

@@ -184,18 +184,15 @@ impl Source {
         parts.filter(|part| part.rows > 0).collect()
     }
 
-    /// Cuts the parts that are larger than `bytes`, where their format allows. The pieces are best read in order.
-    pub fn cut(&self, parts: Vec<Part>, bytes: usize) -> Vec<Part> {
-        let pieces = |part: Part| {
-            let per_row = part.bytes.div_ceil(part.rows.max(1)).max(1);
-            let rows = self.files[part.file].reader.piece_rows((bytes / per_row).max(1));
-            let rows = rows.filter(|_| part.bytes > bytes).unwrap_or(part.rows).max(part.rows.div_ceil(MAX_PIECES));
-            (0..part.rows).step_by(rows.max(1)).map(move |start| {
-                let rows = rows.min(part.rows - start);
-                Part { start, rows, bytes: part.bytes.min(rows.saturating_mul(per_row)), ..part }
-            })
-        };
-        parts.into_iter().flat_map(pieces).collect()
+    /// Cuts a part that is larger than `bytes`, where its format allows. The pieces are best read in order.
+    pub fn cut(&self, part: Part, bytes: usize) -> impl Iterator<Item = Part> {
+        let per_row = part.bytes.div_ceil(part.rows.max(1)).max(1);
+        let rows = self.files[part.file].reader.piece_rows((bytes / per_row).max(1));
+        let rows = rows.filter(|_| part.bytes > bytes).unwrap_or(part.rows).max(part.rows.div_ceil(MAX_PIECES));
+        (0..part.rows).step_by(rows.max(1)).map(move |start| {
+            let rows = rows.min(part.rows - start);
+            Part { start, rows, bytes: part.bytes.min(rows.saturating_mul(per_row)), ..part }
+        })
     }
 
     /// Reads `columns` of one part, from any thread. A large part also uses the current rayon pool.
