@@ -154,7 +154,7 @@ impl SideTable {
     pub fn needs_whole_input(&self) -> bool {
         match self {
             Self::Mapped { formula, .. } => Encoding::of(&formula.inputs()[0]) == Encoding::Handle,
-            _ => matches!(self, Self::ListStarts(_) | Self::ListItems(_) | Self::Computed { .. }),
+            _ => matches!(self, Self::ListStarts(_) | Self::ListItems(_)),
         }
     }
 }

@@ -37,33 +37,38 @@ struct Derived {
     whole: Option<ArrayRef>,
 }
 
+/// Hands over the result of an earlier step, some chunks at a time.
+pub(crate) type RowsOf<'r> = dyn FnMut(usize, &mut dyn FnMut(&[Chunk]) -> Result<()>) -> Result<()> + 'r;
+
 impl Codec {
-    /// The machine values of each table of the stage at `step`; none for [`SideTable::Column`]. `rows_of` gives an
-    /// earlier step's result.
+    /// The machine values of those of the `tables` of the stage at `step` that are given; none for [`SideTable::Column`].
     pub fn side_tables(
         &mut self,
         step: usize,
-        tables: &[SideTable],
-        rows_of: &mut dyn FnMut(usize) -> Result<Vec<Chunk>>,
+        tables: &[Option<&SideTable>],
+        rows_of: &mut RowsOf,
         settings: &Settings,
         context: &Context,
     ) -> Result<Vec<Option<ArrayRef>>> {
         // Tables that bring in values come before those of all values there are, and ranks last of all.
-        let turn = |index: &usize| match tables[*index] {
+        let turn = |(_, table): &(usize, &SideTable)| match table {
             SideTable::Constants(_) | SideTable::Computed { .. } => 0,
             SideTable::TextRanks | SideTable::TextCodes => 2,
             _ => 1,
         };
-        let mut in_turn: Vec<_> = (0..tables.len()).collect();
+        let mut in_turn: Vec<_> = tables.iter().enumerate().filter_map(|(index, it)| Some((index, (*it)?))).collect();
         in_turn.sort_by_key(turn);
         let mut arrays = vec![None; tables.len()];
-        for index in in_turn {
-            arrays[index] = Some(match &tables[index] {
+        for (index, table) in in_turn {
+            arrays[index] = Some(match table {
                 SideTable::Column { .. } => continue,
                 SideTable::Constants(values) => self.encode_values(values, context)?,
                 SideTable::Computed { step, formula } => {
-                    let chunks = rows_of(*step)?;
-                    settings.parallel(|| self.computed(formula, &chunks, context))?
+                    let mut parts = vec![];
+                    rows_of(*step, &mut |chunks| {
+                        settings.parallel(|| self.computed(formula, chunks, context)).map(|more| parts.extend(more))
+                    })?;
+                    joined(&parts, &formula.result())?
                 }
                 SideTable::TextRanks => {
                     let order = self.dictionary.order(settings, context)?;
@@ -75,7 +80,7 @@ impl Codec {
                     self.tables.codes_at.get(step).cloned().unwrap_or_else(|| new_empty_array(&DataType::UInt32))
                 }
                 SideTable::ListStarts(data_type) => self.list_starts(data_type, context)?,
-                table @ (SideTable::Mapped { .. } | SideTable::ListItems(_)) => {
+                SideTable::Mapped { .. } | SideTable::ListItems(_) => {
                     settings.parallel(|| self.derived(table, context))?
                 }
             });
@@ -159,7 +164,7 @@ impl Codec {
         encoded
     }
 
-    fn computed(&mut self, formula: &Formula, chunks: &[Chunk], context: &Context) -> Result<ArrayRef> {
+    fn computed(&mut self, formula: &Formula, chunks: &[Chunk], context: &Context) -> Result<Vec<ArrayRef>> {
         let (ty, mut parts) = (formula.result(), vec![]);
         let chunks: Vec<_> = chunks.iter().flat_map(|chunk| pieces(chunk, PIECE_ROWS)).collect();
         for round in chunks.chunks(4 * rayon::current_num_threads()) {
@@ -173,7 +178,7 @@ impl Codec {
             let results: Vec<_> = results.collect::<Result<_>>()?;
             parts.extend(self.encode_flat(&results, Encoding::of(&ty), context)?);
         }
-        joined(&parts, &ty)
+        Ok(parts)
     }
 
     /// The formula of columns of machine values.

@@ -8,7 +8,8 @@ use segfuse_ir::{Chunk, ColumnType, Error, Result, Scalar, Type};
 use segfuse_planner::{Parameter, Run, SideTable, Step};
 
 use super::schedule::ranks_text;
-use super::{Encoded, Execution};
+use super::store::Store;
+use super::{Encoded, Execution, finished};
 
 #[derive(Default)]
 pub(super) struct Arguments {
@@ -80,8 +81,12 @@ impl Execution<'_> {
             return Ok(known);
         }
         let (mut codec, settings, context) = (std::mem::take(&mut self.codec), self.query.settings, self.context);
-        let mut rows_of = |step| self.whole(step).and_then(|mut parts| Ok(self.download_all(&mut parts)?.to_vec()));
-        let arrays = codec.side_tables(step, &run.tables, &mut rows_of, settings, context);
+        let mut rows_of = |step, take: &mut dyn FnMut(&[Chunk]) -> Result<()>| {
+            finished(self.replay(self.stored(step)?, &mut |this, part| Ok(take(&this.download(part)?)?)))
+        };
+        let stale: Vec<_> =
+            run.tables.iter().map(|table| (known.is_empty() || table.grows()).then_some(table)).collect();
+        let arrays = codec.side_tables(step, &stale, &mut rows_of, settings, context);
         self.codec = codec;
 
         let mut known = known.into_iter();
@@ -92,14 +97,14 @@ impl Execution<'_> {
             (_, None, Some(known)) => Ok(known),
             (SideTable::Column { step, column }, ..) => Ok(Side {
                 array: None,
-                parts: self.whole(*step)?.iter().map(|part| part.project(&[*column])).collect(),
+                parts: self.load(self.stored(*step)?)?.iter().map(|part| part.project(&[*column])).collect(),
             }),
             _ => Err(Error::internal("a side table is missing")),
         });
         tables.collect()
     }
 
-    fn whole(&self, step: usize) -> Result<Vec<Encoded>> {
-        self.load(self.schedule.peek(step).ok_or_else(|| Error::internal(format!("step {step} has no result")))?)
+    fn stored(&self, step: usize) -> Result<Store> {
+        self.schedule.peek(step).ok_or_else(|| Error::internal(format!("step {step} has no result")))
     }
 }

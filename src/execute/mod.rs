@@ -67,6 +67,14 @@ impl From<Error> for Stop {
 
 type Flow<T = ()> = Result<T, Stop>;
 
+/// The outcome of work that no LIMIT may stop.
+fn finished(flow: Flow) -> Result<()> {
+    flow.map_err(|stop| match stop {
+        Stop::Failed(error) => error,
+        Stop::Enough(step) => Error::internal(format!("step {step} has stopped more than its input")),
+    })
+}
+
 /// Takes the parts of a table, in order.
 type Consumer<'c, 'a> = dyn FnMut(&mut Execution<'a>, Encoded) -> Flow + 'c;
 

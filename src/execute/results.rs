@@ -1,11 +1,11 @@
 //! What becomes of the last step's result: batches for the caller, or a table that the session keeps.
 
 use arrow::array::RecordBatch;
-use segfuse_ir::{Chunk, Error, Result};
+use segfuse_ir::{Chunk, Result};
 use segfuse_planner::Step;
 
 use super::table::{FEW_BYTES, Storage, chunk_bytes};
-use super::{Encoded, Execution, Flow, Kept, Stop};
+use super::{Encoded, Execution, Flow, Kept, finished};
 use crate::catalog::Contents;
 use crate::placement::stays_resident;
 
@@ -65,11 +65,4 @@ impl Execution<'_> {
         };
         Ok(Kept::new(&self.query.plan.schema, Encoded { types, storage }, std::mem::take(&mut self.codec)))
     }
-}
-
-fn finished(flow: Flow) -> Result<()> {
-    flow.map_err(|stop| match stop {
-        Stop::Failed(error) => error,
-        Stop::Enough(step) => Error::internal(format!("step {step} has stopped the whole query")),
-    })
 }
