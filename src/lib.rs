@@ -36,6 +36,8 @@ mod prepared;
 mod profile;
 mod session;
 mod settings;
+#[doc(hidden)]
+pub mod split;
 mod statements;
 
 pub use arrow;

@@ -9,6 +9,7 @@ mod fuzz;
 mod kernels;
 mod plans;
 mod property;
+mod split;
 mod sql;
 mod support;
 
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
         api::trials(),
         property::trials(),
         fuzz::trials(),
+        split::trials(),
         property::size_classes::trials(),
         files::trials(),
         command::trials(),

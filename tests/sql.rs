@@ -12,7 +12,7 @@ use crate::support::{BACKENDS, Setting, Value, on_backend, rows_of};
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![];
     for path in files() {
-        let name = path.strip_prefix("tests").unwrap().with_extension("").to_string_lossy().replace(['/', '\\'], "::");
+        let name = name_of(&path);
         for backend in BACKENDS {
             for setting in Setting::all(backend) {
                 let path = path.clone();
@@ -26,6 +26,10 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
+pub fn name_of(path: &Path) -> String {
+    path.strip_prefix("tests").unwrap().with_extension("").to_string_lossy().replace(['/', '\\'], "::")
+}
+
 /// A session whose limits make it cut, deal and spill the file's tables, of a handful of rows or else of real data.
 fn cramped(path: &Path, backend: Backend) -> Session {
     let limit = if std::fs::read_to_string(path).unwrap().contains("data/") { 4 << 20 } else { 256 };
@@ -33,7 +37,7 @@ fn cramped(path: &Path, backend: Backend) -> Session {
 }
 
 /// `tests/sql/*/*.slt`. The files beside those folders hold the tables that they include.
-fn files() -> Vec<PathBuf> {
+pub fn files() -> Vec<PathBuf> {
     let entries = |folder: PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = entries("tests/sql".into()).filter(|path| path.is_dir()).flat_map(entries).collect();
     files.sort();

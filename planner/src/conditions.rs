@@ -14,6 +14,9 @@ use crate::types::{BIGINT, BOOLEAN, SqlType};
 /// A condition that also holds where it would fail, and so can be tried on rows that the query may drop.
 const LENIENTLY: &str = "may_hold";
 
+/// A key with zero in place of NULL.
+pub const OR_ZERO: &str = "or_zero";
+
 /// Functions that fail for no argument. One that is missing here is merely evaluated again after a join.
 const TOTAL_FUNCTIONS: &[&str] = &[
     "like",
@@ -100,7 +103,7 @@ impl Exprs {
         };
         if name != "=" {
             let is_null = derive(keys[0], "is null", |c| c.present(c.not(c.flat(0).valid)).into(), &BOOLEAN);
-            keys = vec![derive(keys[0], "or_zero", or_zero, &ty), is_null];
+            keys = vec![derive(keys[0], OR_ZERO, or_zero, &ty), is_null];
         }
         if ty.machine() == Type::I128 {
             keys.push(derive(keys[0], "high_word", |c| c.strict(|[x]| c.halves(x)[0]), &BIGINT));

@@ -16,6 +16,8 @@ mod plan;
 mod print;
 pub mod query;
 mod rules;
+pub mod split;
+pub mod states;
 mod types;
 mod window;
 

@@ -19,6 +19,7 @@ use crate::expr::{Operands, into_columns, into_sort_keys, name};
 use crate::parameters;
 use crate::planned::Planned;
 use crate::prepared::Prepared;
+use crate::split::Split;
 use crate::{Error, ExplainFormat, Expr, IntoColumn, Outcome, Result, Session, SortKey, lit};
 
 /// A query that has not run yet.
@@ -206,6 +207,12 @@ impl Frame {
     pub fn cache(&self) -> Result<Self> {
         let rows = Cached(self.prepare()?.keep()?.0);
         Ok(Self::new(&self.session, Ok(Arc::new(Query::Cached(rows))), 0))
+    }
+
+    /// The query in pieces, for a cluster that holds the tables of these names in blocks.
+    #[doc(hidden)]
+    pub fn split(&self, in_blocks: &[String]) -> Result<Split> {
+        Split::new(&self.session, self.query.clone()?, self.size, in_blocks)
     }
 
     pub(crate) fn analyze(&self) -> Result<Outcome> {

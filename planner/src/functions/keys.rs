@@ -94,7 +94,7 @@ fn mark(data_type: &DataType) -> String {
 }
 
 /// With one NaN and one zero, which Arrow's rows would tell apart by their bits.
-fn canonical(array: &ArrayRef) -> Result<ArrayRef> {
+pub fn canonical(array: &ArrayRef) -> Result<ArrayRef> {
     Ok(match array.data_type() {
         DataType::Float32 => Arc::new(
             array

@@ -38,7 +38,7 @@ use segfuse_ir::{Error, Nullable, Reduction, Result, Value};
 
 pub use self::conversion::CAST;
 pub use self::formula::{Formula, Inputs, Kernel};
-pub use self::keys::{FROM_KEY, TO_KEY};
+pub use self::keys::{FROM_KEY, TO_KEY, canonical};
 pub use self::list_access::{position_from_one, slice_bounds};
 pub use self::list_order::{list_sort, sort_direction};
 pub use self::nested::field_position;

@@ -27,8 +27,9 @@ pub struct Demand {
     pub sides: Vec<Vec<Need>>,
 }
 
-/// The operators that the result needs, each after those that it reads.
-pub fn demands(plan: &LogicalPlan) -> BTreeMap<NodeIndex, Demand> {
+/// The operators that the result needs, each after those that it reads. An operator asks its input only
+/// for values that `may_pass`, and computes the others from their arguments.
+pub fn demands(plan: &LogicalPlan, may_pass: &dyn Fn(&Node) -> bool) -> BTreeMap<NodeIndex, Demand> {
     let exprs = &plan.exprs;
     let mut pending = BTreeMap::from_iter(plan.graph.node_indices().next_back().map(|root| (root, Demand::default())));
     let mut demands = BTreeMap::new();
@@ -93,8 +94,9 @@ pub fn demands(plan: &LogicalPlan) -> BTreeMap<NodeIndex, Demand> {
         };
         for (side, input) in inputs.into_iter().enumerate() {
             // An operator joins for its own `IN (SELECT ...)`, so no expression that holds one is handed down.
-            let needs =
-                split(sides.get(side).unwrap_or(&reads), &|it| it.facts.origin <= Some(input) && !it.facts.has_member);
+            let needs = split(sides.get(side).unwrap_or(&reads), &|it| {
+                it.facts.origin <= Some(input) && !it.facts.has_member && may_pass(it)
+            });
             let demand = pending.entry(input).or_default();
             demand.results.extend(needs);
             demand.consumers += 1;

@@ -6,13 +6,13 @@ use segfuse_ir::{Nullable, Op, Output, Reducer, Reduction, Result, Sink, Value, 
 use super::demand::{Demand, Need, split};
 use super::stage::{Open, Rows, Source};
 use super::{Fusion, Progress};
-use crate::expr::{Aggregate, Direction, ExprId, Kind, Node};
+use crate::expr::{Aggregate, Direction, ExprId, Exprs, Kind, Node};
 use crate::functions::Method;
 use crate::lower::{Call, Group, List, Slot, SortBy};
 use crate::types::BIGINT;
 
 /// An aggregate, with what it reads of each row.
-struct Measure<'a> {
+pub struct Measure<'a> {
     id: ExprId,
     aggregate: &'a Aggregate,
     inputs: Vec<Nullable>,
@@ -22,7 +22,7 @@ struct Measure<'a> {
 }
 
 impl<'a> Measure<'a> {
-    fn lower(stage: &Open, id: ExprId, aggregate: &'a Aggregate) -> Self {
+    pub fn lower(stage: &Open, id: ExprId, aggregate: &'a Aggregate) -> Self {
         let rows = stage.elements.as_ref().map_or(stage.always, |(over, _)| stage.for_elements(over.domain, over.mask));
         let parts = aggregate.parts(&stage.exprs[id].arguments);
         let condition = |mask, holds: &dyn Fn() -> Value| {
@@ -38,13 +38,22 @@ impl<'a> Measure<'a> {
         Self { id, aggregate, inputs, order, mask }
     }
 
-    fn reductions(&self, stage: &Open, keep: Value) -> Vec<Reduction> {
+    pub fn reductions(&self, stage: &Open, keep: Value) -> Vec<Reduction> {
         Call::new(stage, self.id).reductions(self.aggregate, &self.inputs, stage.and(keep, self.mask))
     }
 }
 
-fn merges(aggregate: &Aggregate) -> bool {
+pub fn merges(aggregate: &Aggregate) -> bool {
     !aggregate.distinct && matches!(aggregate.function.definition.method, Method::Count | Method::Merge { .. })
+}
+
+/// Where a stage that groups leaves the keys among `columns`.
+pub fn key_slots(exprs: &Exprs, columns: &[Need]) -> HashMap<ExprId, Slot> {
+    let slot = |need: &Need| match exprs[need.expr].kind {
+        Kind::Column { index, .. } => Some((need.expr, Slot { column: index, faults: vec![] })),
+        _ => None,
+    };
+    columns.iter().filter_map(slot).collect()
 }
 
 /// A reduction of all the stage's rows. If they are elements, each segment reduces its own first.
@@ -85,14 +94,11 @@ impl Fusion {
         }
 
         let keys = keys.iter().map(|key| stage.key(*key)).collect();
-        let slots = columns.iter().filter_map(|need| match exprs[need.expr].kind {
-            Kind::Column { index, .. } => Some((need.expr, Slot { column: index, faults: vec![] })),
-            _ => None,
-        });
+        let slots = key_slots(&exprs, &columns);
         stage.note(note);
         let next = match all_merge {
-            true => self.hash(stage, keys, &measures, slots.collect()),
-            false => self.partition(stage, keys, &measures, slots.collect()),
+            true => self.hash(stage, keys, &measures, slots),
+            false => self.partition(stage, keys, &measures, slots),
         };
         next.map(Progress::from)
     }

@@ -10,6 +10,7 @@ use crate::Step;
 use crate::expr::{ExprId, Kind, Node};
 use crate::logical::{Join, Keeps};
 use crate::lower::{Cause, Shape, Slot};
+use crate::split::{Exchange, Route};
 
 /// One input of a join.
 pub struct Side {
@@ -113,7 +114,7 @@ impl Fusion {
     }
 
     /// Each input gets the union's columns, then a flag for each fault that any input has yet to raise in one.
-    pub(super) fn union(&mut self, demand: &Demand, inputs: Vec<Open>) -> Result<Open> {
+    pub(super) fn union(&mut self, demand: &Demand, inputs: Vec<Open>, exchange: Option<&Exchange>) -> Result<Open> {
         let columns = split(&self.exprs, &demand.results, &Node::is_column);
         let stored: Vec<_> =
             inputs.iter().zip(&demand.sides).map(|(it, needs)| it.store(needs, Rows::Segments)).collect();
@@ -158,7 +159,12 @@ impl Fusion {
                 Slot { column, faults: own.map(|(flag, (_, cause))| (cause.clone(), columns.len() + flag)).collect() },
             )
         });
-        self.steps.push(Step::Concat { inputs: parts.iter().map(|part| part.step).collect() });
+        let inputs: Vec<_> = parts.iter().map(|part| part.step).collect();
+        if exchange.is_some() {
+            let handed = self.handed(columns.iter().map(|need| need.expr));
+            return self.hand_over(&inputs, shapes, slots.collect(), handed, Route::Blocks);
+        }
+        self.steps.push(Step::Concat { inputs });
         Ok(self.open(&Source { step: self.steps.len() - 1, shapes, slots: slots.collect() }))
     }
 }

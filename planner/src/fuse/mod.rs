@@ -1,12 +1,15 @@
 //! Fusion: turns the logical plan into steps. Operators add to an open stage until one needs a sink of its own.
 
 mod demand;
+mod exchange;
 mod group;
 mod join;
 mod stage;
+mod states;
 mod unnest;
 mod window;
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
@@ -15,31 +18,62 @@ use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
 use segfuse_ir::{Error, Result, Sink};
 
-use self::demand::{Demand, Need};
+use self::demand::Need;
+pub use self::demand::{Demand, demands, split};
+pub use self::exchange::{Handover, is_portable};
+pub use self::group::merges;
 use self::stage::{Open, Source};
+pub use self::window::window_calls;
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::logical::{LogicalPlan, Operator, Sort};
 use crate::lower::{Shape, Slot};
+use crate::split::{Exchange, Exchanges};
 use crate::{Options, Scan, Step, column_type};
 
-pub fn fuse(mut plan: LogicalPlan, options: Options) -> Result<Vec<Step>> {
-    let demands = demand::demands(&plan);
-    let mut fusion = Fusion { exprs: Rc::new(std::mem::take(&mut plan.exprs)), steps: vec![], done: HashMap::new() };
+pub fn fuse(plan: LogicalPlan, options: Options) -> Result<Vec<Step>> {
+    let demands = demands(&plan, &|_| true);
+    Ok(fuse_around(plan, demands, &Exchanges::default(), options)?.0)
+}
+
+/// The steps of a query whose rows change hands at `exchanges`, and which of them do the handing over.
+pub fn fuse_around(
+    mut plan: LogicalPlan,
+    demands: BTreeMap<NodeIndex, Demand>,
+    exchanges: &Exchanges,
+    options: Options,
+) -> Result<(Vec<Step>, Vec<Handover>)> {
+    let mut fusion = Fusion { exprs: Rc::new(std::mem::take(&mut plan.exprs)), ..Fusion::default() };
     let mut open = HashMap::new();
     for (node, demand) in demands {
         let (operator, mut inputs) = (&plan.graph[node], vec![]);
+        // A union, and a group by states, hand over what they make of their inputs.
+        let own = exchanges.before.get(&(node, 0)).filter(|it| matches!(it, Exchange::States | Exchange::Blocks));
         for (side, input) in plan.inputs(node).into_iter().enumerate() {
             let stage = open.remove(&input).unwrap_or_else(|| fusion.open(&fusion.done[&input]));
             let stage = if matches!(operator, Operator::Group { .. }) { stage } else { fusion.with_rows(stage)? };
-            inputs.push(fusion.with_members(stage, demand.sides.get(side).unwrap_or(&demand.reads))?);
+            let reads = demand.sides.get(side).unwrap_or(&demand.reads);
+            inputs.push(match exchanges.before.get(&(node, side)).filter(|_| own.is_none()) {
+                Some(exchange) => fusion.exchanged(stage, reads, exchange)?,
+                None => fusion.with_members(stage, reads)?,
+            });
         }
         let note = operator.describe(&fusion.exprs, Exprs::brief);
-        let result = match operator {
+        let mut result = match operator {
             Operator::Scan { .. } | Operator::Constants { .. } => fusion.source(operator, &demand.results)?,
             Operator::Join(join) => fusion.join(join, &demand, inputs, note)?.into(),
-            Operator::Union => fusion.union(&demand, inputs)?.into(),
+            Operator::Union => fusion.union(&demand, inputs, own)?.into(),
+            Operator::Group { keys } if own.is_some() => {
+                fusion.group_by_states(keys, &demand, inputs.swap_remove(0), note)?.into()
+            }
             _ => fusion.operator(node, operator, &demand, inputs.swap_remove(0), note)?,
         };
+        if let Some(exchange) = exchanges.after.get(&node) {
+            let stage = match result {
+                Progress::Open(stage) => *stage,
+                Progress::Done(source) => fusion.open(&source),
+            };
+            result = fusion.exchanged(stage, &demand.results, exchange)?.into();
+        }
         let source = match result {
             Progress::Open(stage) if options.fuse && demand.consumers == 1 => {
                 open.insert(node, *stage);
@@ -50,14 +84,16 @@ pub fn fuse(mut plan: LogicalPlan, options: Options) -> Result<Vec<Step>> {
         };
         fusion.done.insert(node, source);
     }
-    Ok(fusion.steps)
+    Ok((fusion.steps, fusion.handovers))
 }
 
+#[derive(Default)]
 struct Fusion {
     exprs: Rc<Exprs>,
     steps: Vec<Step>,
     /// The operators whose rows are a step's result.
     done: HashMap<NodeIndex, Source>,
+    handovers: Vec<Handover>,
 }
 
 enum Progress {

@@ -46,6 +46,16 @@ impl<'a> Work<'a> {
     }
 }
 
+/// The windows of the operator `node` that are needed.
+pub fn window_calls<'a>(
+    exprs: &'a Exprs,
+    node: NodeIndex,
+    windows: &'a Windows,
+    demand: &Demand,
+) -> Vec<WindowCall<'a>> {
+    Work::new(exprs, node, windows, demand).calls
+}
+
 impl Partitioned {
     fn partition<'a>(&'a self, stage: &'a Open, work: &Work) -> Partition<'a> {
         Partition::new(stage, work.windows.keys.len(), &self.payloads, self.tie_breaker)

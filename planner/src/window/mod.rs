@@ -142,12 +142,15 @@ impl WindowCall<'_> {
         [&self.operands()[..], if is_ordered { self.parts.order } else { &[] }, self.parts.limits].concat()
     }
 
+    pub fn counts_rows(&self) -> bool {
+        self.window.frame.iter().any(|bound| matches!(bound, Bound::Rows(_)))
+    }
+
     /// Whether its values depend on the order of rows that its keys leave tied.
     pub fn sees_ties(&self) -> bool {
-        let counts_rows = self.window.frame.iter().any(|bound| matches!(bound, Bound::Rows(_)));
         match &self.exprs[self.parts.function].kind {
             Kind::Analytic(function) => function.definition.reads != Reads::Peers,
-            kind => counts_rows || matches!(kind, Kind::Aggregate(aggregate) if aggregate.order.is_some()),
+            kind => self.counts_rows() || matches!(kind, Kind::Aggregate(aggregate) if aggregate.order.is_some()),
         }
     }
 }

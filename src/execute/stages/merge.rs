@@ -1,9 +1,10 @@
 //! Cuts a stage that reduces into one that gives each piece's states, and one that merges lists of those.
 
 use segfuse_ir::{
-    Binary, Builder, ColumnType, DomainId, Error, Level, Nullable, Op, Output, Part, Program, Reducer, Reduction,
-    Result, Sink, Stage, Type, Value, position_or_push,
+    Builder, ColumnType, Error, Level, Nullable, Op, Output, Part, Program, Reducer, Reduction, Result, Sink, Stage,
+    Value, position_or_push,
 };
+use segfuse_planner::states::{merge_states, states_of};
 
 use super::copy;
 
@@ -58,14 +59,6 @@ impl Merge {
     }
 }
 
-/// What must be known of a piece. A co-moment needs the count, and for each side what gives its mean.
-fn states_of(reduction: Reduction) -> Vec<Reduction> {
-    let Reducer::CoMoment(other) = reduction.reducer else { return vec![reduction] };
-    let of =
-        |value| [Reducer::Sum, Reducer::Min, Reducer::Max].map(|reducer| Reduction { reducer, value, ..reduction });
-    [reduction, Reduction::count(reduction.mask)].into_iter().chain(of(reduction.value)).chain(of(other)).collect()
-}
-
 fn partial(stage: &Stage, keys: &[Nullable], states: Vec<Reduction>) -> Result<Stage> {
     let mut builder = Builder::from(stage.program.clone());
     let valid = builder.bool(true);
@@ -99,39 +92,6 @@ impl Lists {
         let index = self.builder.add(Op::Position(domain));
         let read = |column: &usize| self.builder.add(Op::Element { column: *column, part: Part::Value, index });
         let states: Vec<_> = columns.iter().map(read).collect();
-        match reducer {
-            Reducer::Count => {
-                let sum = self.reduce(domain, Reducer::Sum, states[0], self.all);
-                self.builder.cast(Type::I64, sum)
-            }
-            Reducer::CoMoment(_) => self.co_moment(domain, &states),
-            _ => self.reduce(domain, reducer, states[0], self.all),
-        }
-    }
-
-    /// The pieces' own moments, and those of their means about the overall mean.
-    fn co_moment(&mut self, domain: DomainId, states: &[Value]) -> Value {
-        let (count, has_rows) = (self.builder.cast(Type::F64, states[1]), self.builder.cast(Type::Bool, states[1]));
-        let total = self.reduce(domain, Reducer::Sum, count, has_rows);
-        let between = states[2..].chunks(3).fold(count, |product, side| {
-            let overall = [(Reducer::Sum, side[0]), (Reducer::Min, side[1]), (Reducer::Max, side[2])];
-            let overall = overall.map(|(reducer, value)| self.reduce(domain, reducer, value, has_rows));
-            let (own, overall) = (self.mean(side, count), self.mean(&overall, total));
-            let distance = self.builder.binary(Binary::Sub, own, overall);
-            self.builder.binary(Binary::Mul, product, distance)
-        });
-        let moment = self.builder.binary(Binary::Add, states[0], between);
-        self.reduce(domain, Reducer::Sum, moment, has_rows)
-    }
-
-    /// From a sum, a least and a greatest value. Clamping makes the mean of equal values exact, and their moment zero.
-    fn mean(&mut self, side: &[Value], count: Value) -> Value {
-        let mean = self.builder.binary(Binary::Div, side[0], count);
-        let mean = self.builder.binary(Binary::Max, mean, side[1]);
-        self.builder.binary(Binary::Min, mean, side[2])
-    }
-
-    fn reduce(&mut self, domain: DomainId, reducer: Reducer, value: Value, mask: Value) -> Value {
-        self.builder.add(Op::Reduce(domain, Reduction { reducer, value, mask }))
+        merge_states(&mut self.builder, domain, reducer, &states)
     }
 }
