@@ -3,6 +3,7 @@
 use arrow::array::{Array, RecordBatch, RecordBatchReader};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use rayon::prelude::*;
+use segfuse_ir::Context;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -16,7 +17,7 @@ mod sealed {
     use super::*;
 
     pub trait Sealed<Kind> {
-        fn read_all(self) -> Result<(SchemaRef, Vec<RecordBatch>)>;
+        fn read_all(self, context: &Context) -> Result<(SchemaRef, Vec<RecordBatch>)>;
     }
 
     // Two kinds, since Rust must allow that a batch may one day be a reader too.
@@ -24,22 +25,22 @@ mod sealed {
     pub enum Reader {}
 
     impl Sealed<InMemory> for RecordBatch {
-        fn read_all(self) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+        fn read_all(self, _: &Context) -> Result<(SchemaRef, Vec<RecordBatch>)> {
             Ok((self.schema(), vec![self]))
         }
     }
 
     impl Sealed<InMemory> for Vec<RecordBatch> {
-        fn read_all(self) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+        fn read_all(self, _: &Context) -> Result<(SchemaRef, Vec<RecordBatch>)> {
             let no_schema = || Error::invalid("no batches were given, so the table has no schema");
             Ok((self.first().ok_or_else(no_schema)?.schema(), self))
         }
     }
 
     impl<R: RecordBatchReader> Sealed<Reader> for R {
-        fn read_all(self) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+        fn read_all(self, context: &Context) -> Result<(SchemaRef, Vec<RecordBatch>)> {
             let failed = |error| Error::new(ErrorKind::Io, format!("cannot read the batches: {error}"));
-            Ok((self.schema(), self.collect::<Result<_, _>>().map_err(failed)?))
+            Ok((self.schema(), self.map(|batch| context.proceed().and(batch.map_err(failed))).collect::<Result<_>>()?))
         }
     }
 }

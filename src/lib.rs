@@ -29,7 +29,6 @@ mod explain;
 mod expr;
 mod frame;
 mod outcome;
-mod parameters;
 mod placement;
 mod planned;
 mod prepared;
@@ -39,6 +38,7 @@ mod settings;
 #[doc(hidden)]
 pub mod split;
 mod statements;
+mod substitute;
 
 pub use arrow;
 pub use batches::IntoBatches;
@@ -66,13 +66,15 @@ pub mod output {
     pub use segfuse_io::{OutputFile, TextFormat};
 }
 
-/// What the `segfuse` command needs besides. Any release may change it.
+/// What the `segfuse` command and the Python module need besides. Any release may change it.
 #[doc(hidden)]
 pub mod command {
-    pub use segfuse_cuda::{cache_folder, findings};
-    pub use segfuse_io::{Destination, Printable, Screen, count};
+    pub use segfuse_cuda::{cache_folder, findings, search_packages};
+    pub use segfuse_io::{Destination, Format, Printable, Screen, WriteOptions, count};
     pub use segfuse_ir::printable;
     pub use segfuse_planner::{function_names, type_name};
+    pub use segfuse_sql::parse_type;
 
+    pub use crate::expr::called_from;
     pub use crate::statements::parse_size;
 }

@@ -12,7 +12,7 @@ use segfuse_planner::query::{FileFormat, Query};
 use segfuse_sql::{Action, Body, Script, Statement};
 
 use crate::catalog::{Catalog, Contents, Entry};
-use crate::expr::name;
+use crate::expr::{caller, name};
 use crate::settings::Settings;
 use crate::{Error, ErrorKind, Frame, IntoBatches, Outcome, Result, SessionBuilder};
 
@@ -42,10 +42,14 @@ impl Session {
 
     /// Makes Arrow data a table, in place of any with that name. The data is checked but not copied.
     pub fn register<Kind>(&self, name: &str, batches: impl IntoBatches<Kind>) -> Result<()> {
-        let (schema, batches) = batches.read_all()?;
+        self.register_frame(name, &self.read_batches(batches)?)
+    }
+
+    /// A frame of Arrow data, which it keeps alive and which no name refers to. The data is checked but not copied.
+    pub fn read_batches<Kind>(&self, batches: impl IntoBatches<Kind>) -> Result<Frame> {
+        let (schema, batches) = batches.read_all(&self.settings.context())?;
         let checked = self.settings.parallel(|| crate::batches::check(&schema, batches))?;
-        self.catalog.replace(name, Entry::Loaded(Arc::new(Contents::Batches(checked))));
-        Ok(())
+        Ok(Frame::of_contents(self, "batches", Arc::new(Contents::Batches(checked))))
     }
 
     /// Makes a file, a folder or a pattern such as `logs/*.csv` a table, in place of any with that name. Each query
@@ -93,7 +97,7 @@ impl Session {
     fn read(&self, path: &Path, format: FileFormat) -> Frame {
         let query = match path.to_str() {
             Some(text) => Ok(Arc::new(Query::File(Files::new(name(text), Some(format))))),
-            None => Err(Error::invalid(format!("the path `{}` is not Unicode", path.display())).at(&Place::caller())),
+            None => Err(Error::invalid(format!("the path `{}` is not Unicode", path.display())).at(&caller())),
         };
         Frame::new(self, query, 0)
     }
@@ -107,13 +111,13 @@ impl Session {
             (Action::Query, Some(second)) => second.place,
             _ => statement.place,
         };
-        let error = Error::invalid("`Session::sql` takes one query").at(&place);
-        Err(error.with_help("`Session::execute` runs other statements, and several at once"))
+        let error = Error::invalid("`sql` takes one query").at(&place);
+        Err(error.with_help("a session's `execute` runs other statements, and several at once"))
     }
 
     /// Runs statements that are separated by semicolons, and gives the outcome of the last.
     pub fn execute(&self, script: &str) -> Result<Outcome> {
-        self.run(script).last().ok_or_else(no_statement)?
+        self.execute_with(script, &[])
     }
 
     /// Runs statements that are separated by semicolons, one for each item taken. An error is the last item.
@@ -136,7 +140,7 @@ impl Session {
         })
     }
 
-    fn run_each<F: FnMut(&Self, Statement) -> Result<Outcome>>(
+    pub(crate) fn run_each<F: FnMut(&Self, Statement) -> Result<Outcome>>(
         &self,
         script: &str,
         mut run: F,
@@ -174,7 +178,7 @@ impl Session {
     }
 }
 
-fn no_statement() -> Error {
+pub(crate) fn no_statement() -> Error {
     Error::new(ErrorKind::Syntax, "the SQL holds no statement")
 }
 

@@ -66,8 +66,10 @@ impl Split {
         };
         let tables = all.iter().map(&mut table).collect::<Result<_>>()?;
         let (query, shape) = (self.query.clone(), Shape::of(stages(plan)));
-        let prepared =
-            Prepared::new(settings, Arc::new(Planned { query, size: self.size, plan: plan.clone(), shape, tables }));
+        let prepared = Prepared::new(
+            settings,
+            Arc::new(Planned { query, size: self.size, plan: Arc::new(plan.clone()), shape, tables }),
+        );
         Ok(prepared.collect(&prepared.placement())?.0)
     }
 

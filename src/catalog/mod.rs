@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::datatypes::SchemaRef;
 use segfuse_io::Source;
-use segfuse_planner::query::{Name, Query};
+use segfuse_planner::query::{Cached, Name, Query};
 use segfuse_sql::Kind;
 
 pub(crate) use self::opener::Opener;
@@ -25,7 +25,7 @@ pub(crate) enum Contents {
 }
 
 impl Contents {
-    fn schema(&self) -> &SchemaRef {
+    pub fn schema(&self) -> &SchemaRef {
         match self {
             Self::File { source, .. } => source.schema(),
             Self::Batches(table) => &table.schema,
@@ -43,6 +43,24 @@ impl Contents {
 
     pub fn is_resident(&self) -> bool {
         matches!(self, Self::Kept(kept) if kept.table.is_on_device())
+    }
+}
+
+/// Rows that a query holds itself, with no entry in a catalog.
+#[derive(Clone)]
+pub(crate) struct Held {
+    /// What plans call them.
+    pub name: String,
+    pub contents: Arc<Contents>,
+}
+
+impl Held {
+    pub fn query(name: &str, contents: Arc<Contents>) -> Arc<Query> {
+        Arc::new(Query::Cached(Cached(Arc::new(Self { name: name.into(), contents }))))
+    }
+
+    pub fn of(rows: &Cached) -> Option<&Self> {
+        rows.0.downcast_ref()
     }
 }
 
@@ -126,12 +144,17 @@ impl Catalog {
     }
 
     fn find(&self, name: &Name) -> Result<(String, Entry)> {
+        self.find_beside(name, &[])
+    }
+
+    /// A misspelt name may have meant one of the `others`.
+    pub fn find_beside(&self, name: &Name, others: &[&str]) -> Result<(String, Entry)> {
         let found = self.entries().get(&name.text.to_lowercase()).cloned();
         found.ok_or_else(|| {
             let error = Error::invalid(format!("no table `{}`", name.text)).at(&name.place);
             match name.text.contains('.') {
                 true => error.with_help("a file's path goes in single quotes"),
-                false => error.suggesting(&name.text, self.names()),
+                false => error.suggesting(&name.text, self.names().iter().map(String::as_str).chain(others.to_vec())),
             }
         })
     }

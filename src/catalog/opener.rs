@@ -7,7 +7,7 @@ use segfuse_io::{ReadOptions, Source};
 use segfuse_planner::query::{Cached, Name, Query};
 use segfuse_planner::{Files, Named, Table};
 
-use super::{Contents, Entry};
+use super::{Contents, Entry, Held};
 use crate::statements::options;
 use crate::{Error, ErrorKind, Result, Session};
 
@@ -30,7 +30,7 @@ pub(crate) struct Opener<'a> {
 enum Origin {
     Named(String),
     Files(Files),
-    Cached(Cached),
+    Held(*const Contents),
 }
 
 impl<'a> Opener<'a> {
@@ -97,8 +97,8 @@ impl segfuse_planner::Catalog for Opener<'_> {
     }
 
     fn cached(&mut self, rows: &Cached) -> Result<Table> {
-        let lost = |_| Error::internal("a frame has lost its cached rows");
-        self.once(Origin::Cached(rows.clone()), "cached".into(), |_| rows.0.clone().downcast().map_err(lost))
+        let Held { name, contents } = Held::of(rows).ok_or_else(|| Error::internal("a frame has lost its rows"))?;
+        self.once(Origin::Held(Arc::as_ptr(contents)), name.clone(), |_| Ok(contents.clone()))
     }
 }
 

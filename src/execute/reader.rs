@@ -11,6 +11,7 @@ use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use segfuse_ir::Context;
 
+use crate::planned::Planned;
 use crate::prepared::Prepared;
 use crate::{Error, ErrorKind, Frame, Profile, Result};
 
@@ -23,6 +24,8 @@ pub struct ResultReader {
     context: Arc<Context>,
     running: Option<(Receiver<RecordBatch>, JoinHandle<Result<Profile>>)>,
     profile: Option<Profile>,
+    /// So that the query's thread is not the one to free its tables, whose owner may need a lock that the reader's holds.
+    _planned: Arc<Planned>,
 }
 
 impl Frame {
@@ -42,6 +45,7 @@ impl Frame {
         let (settings, planned) = (query.settings.clone(), query.planned);
         let (schema, context) = (planned.plan.schema.clone(), Arc::new(settings.context()));
         let ((sender, receiver), shared) = (sync_channel(1), context.clone());
+        let _planned = planned.clone();
         let run = move || {
             let query = Prepared::new(&settings, planned);
             let mut send = |batch| sender.send(batch).or_else(|_| shared.proceed());
@@ -50,7 +54,7 @@ impl Frame {
         };
         let thread = thread::Builder::new().name("segfuse-query".into()).spawn(run);
         let thread = thread.map_err(|error| Error::new(ErrorKind::Limit, format!("cannot start a thread: {error}")))?;
-        Ok(ResultReader { schema, context, running: Some((receiver, thread)), profile: None })
+        Ok(ResultReader { schema, context, running: Some((receiver, thread)), profile: None, _planned })
     }
 }
 

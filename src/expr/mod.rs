@@ -1,6 +1,7 @@
 //! The builder's expressions. They make the same unbound tree as SQL does.
 
 mod aggregate;
+mod caller;
 mod case;
 mod list;
 mod literal;
@@ -8,14 +9,16 @@ mod operators;
 mod sort;
 mod window;
 
+use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use segfuse_ir::Place;
 use segfuse_planner::query::{self, Call, ExprKind, Item, Name};
 use segfuse_sql::{check_depth, plain_call};
 
 pub use self::aggregate::count_rows;
+pub use self::caller::called_from;
+pub(crate) use self::caller::caller;
 pub use self::case::{Case, When, when};
 pub use self::list::{ListExpr, list};
 pub use self::literal::{lit, null, param};
@@ -131,10 +134,21 @@ impl Expr {
 
     #[track_caller]
     fn compose(build: impl FnOnce(&mut Operands) -> Result<ExprKind>) -> Self {
-        let (mut operands, place) = (Operands::default(), Place::caller());
+        let (mut operands, place) = (Operands::default(), caller());
         let kind = build(&mut operands).and_then(|kind| check_depth(operands.depth + 1).map(|()| kind));
         let node = kind.map(|kind| query::Expr { kind: Arc::new(kind), place });
         Self { node, depth: operands.depth + 1, alias: None, distinct: false }
+    }
+}
+
+/// The name of the column that this becomes: its alias, or else about what it would be in SQL.
+impl fmt::Display for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.alias, &self.node) {
+            (Some(alias), _) => f.pad(&alias.text),
+            (None, Ok(node)) => f.pad(&node.default_name()),
+            (None, Err(error)) => write!(f, "<{}>", error.message()),
+        }
     }
 }
 
@@ -161,7 +175,7 @@ impl Operands {
 
 #[track_caller]
 pub(crate) fn name(text: &str) -> Name {
-    Name { text: text.into(), place: Place::caller() }
+    Name { text: text.into(), place: caller() }
 }
 
 /// Methods that call a function on `self` and their arguments.

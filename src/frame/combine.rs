@@ -7,7 +7,7 @@ use segfuse_planner::query::{self, Join, JoinCondition, Query, SetOperator};
 use segfuse_sql::{check_depth, everything};
 
 use super::Frame;
-use crate::expr::{Operands, name};
+use crate::expr::{Operands, caller, name};
 use crate::{Error, Expr, Result};
 
 /// Which rows a join gives. A NULL key matches nothing.
@@ -125,14 +125,14 @@ impl Frame {
         steps: usize,
         build: impl FnOnce([Arc<Query>; 2], &mut Operands, Place) -> Result<Query>,
     ) -> Self {
-        let (mut operands, steps, place) = (Operands::default(), steps.max(other.steps + 1), Place::caller());
+        let (mut operands, steps, place) = (Operands::default(), steps.max(other.steps + 1), caller());
+        let session = [self, other].map(|it| &it.session).into_iter().find(|it| self.suits(it) && other.suits(it));
         let query = self.query.clone().and_then(|own| {
-            if !Arc::ptr_eq(&self.session.catalog, &other.session.catalog) {
-                return Err(Error::invalid("the two frames belong to different sessions").at(&place));
-            }
+            session.ok_or_else(|| Error::invalid("the two frames read tables of different sessions").at(&place))?;
             let query = build([own, other.query.clone()?], &mut operands, place.clone());
             check_depth(steps + operands.depth).and(query).map(Arc::new).map_err(|error| error.at(&place))
         });
-        Self { steps, ..Self::new(&self.session, query, self.size.max(other.size) + 8 + 4 * operands.depth) }
+        let size = self.size.max(other.size) + 8 + 4 * operands.depth;
+        Self { steps, ..Self::new(session.unwrap_or(&self.session), query, size) }
     }
 }

@@ -1,6 +1,7 @@
 //! Lazy queries, and the steps that build them.
 
 mod combine;
+mod given;
 mod group;
 
 use std::fmt;
@@ -9,18 +10,20 @@ use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use segfuse_io::OutputFile;
 use segfuse_ir::Place;
-use segfuse_planner::query::{self, Cached, Item, Query, Select};
+use segfuse_planner::query::{self, Item, Query, Select};
 use segfuse_sql::{Action, Body, Statement, check_depth, everything, with_stack};
 
 pub use self::combine::JoinKind;
+use self::given::Given;
 pub use self::group::GroupBy;
-use crate::expr::{Operands, into_columns, into_sort_keys, name};
-use crate::parameters;
+use crate::catalog::{Contents, Held};
+use crate::expr::{Operands, caller, into_columns, into_sort_keys, name};
 use crate::planned::Planned;
 use crate::prepared::Prepared;
 use crate::split::Split;
-use crate::{Error, ExplainFormat, Expr, IntoColumn, Outcome, Result, Session, SortKey, lit};
+use crate::{Control, Error, ExplainFormat, Expr, IntoColumn, Outcome, Result, Session, SortKey, lit, substitute};
 
 /// A query that has not run yet.
 ///
@@ -34,8 +37,15 @@ pub struct Frame {
     /// About as many as the query would have tokens in SQL, or its deepest path would.
     size: usize,
     steps: usize,
-    /// The SQL that runs exactly this query, under which the session remembers its plan; and what that SQL does.
-    text: Option<(Arc<str>, Action)>,
+    text: Option<Text>,
+}
+
+/// The SQL that runs exactly a frame's query, under which the session remembers its plan.
+#[derive(Clone)]
+enum Text {
+    /// With what that SQL does.
+    Plain(Arc<str>, Action),
+    Given(Arc<Given>),
 }
 
 impl Frame {
@@ -43,11 +53,16 @@ impl Frame {
         Self { session: session.clone(), query, size, steps: 0, text: None }
     }
 
+    /// A frame that reads `contents`, and keeps them alive. Plans call them `name`.
+    pub(crate) fn of_contents(session: &Session, name: &str, contents: Arc<Contents>) -> Self {
+        Self::new(session, Ok(Held::query(name, contents)), 0)
+    }
+
     pub(crate) fn of_statement(session: &Session, statement: &Statement) -> Self {
         let new = |query, size| Self::new(session, query, size);
         match &statement.body {
             Body::Query(query) => {
-                let text = statement.text.clone().map(|text| (text, statement.action.clone()));
+                let text = statement.text.clone().map(|text| Text::Plain(text, statement.action.clone()));
                 Self { text, ..new(Ok(query.clone()), statement.size) }
             }
             Body::Execute { name, values } => match session.catalog.prepared(name) {
@@ -145,7 +160,7 @@ impl Frame {
     pub fn bind(&self, values: impl IntoIterator<Item = impl Into<Expr>>) -> Self {
         let mut operands = Operands::default();
         match operands.take_all(values.into_iter().map(Into::into).collect()) {
-            Ok(values) => self.with_values(&values, 4 * operands.depth, &Place::caller()),
+            Ok(values) => self.with_values(&values, 4 * operands.depth, &caller()),
             Err(error) => Self::new(&self.session, Err(error), 0),
         }
     }
@@ -153,7 +168,7 @@ impl Frame {
     /// `size` and `place` are those of the values.
     fn with_values(&self, values: &[query::Expr], size: usize, place: &Place) -> Self {
         let size = self.size + size;
-        let query = self.query.clone().and_then(|query| with_stack(size, || parameters::bind(&query, values, place)));
+        let query = self.query.clone().and_then(|query| with_stack(size, || substitute::bind(&query, values, place)));
         Self { query, size, text: None, ..self.clone() }
     }
 
@@ -205,8 +220,20 @@ impl Frame {
     /// Runs the query now, and gives a frame that reads its result. Under [`Backend::Gpu`](crate::Backend::Gpu) the
     /// result stays on the GPU. It is freed with the last frame that reads it.
     pub fn cache(&self) -> Result<Self> {
-        let rows = Cached(self.prepare()?.keep()?.0);
-        Ok(Self::new(&self.session, Ok(Arc::new(Query::Cached(rows))), 0))
+        let contents = self.prepare()?.keep()?.0;
+        Ok(Self::of_contents(&self.session, "cached", contents))
+    }
+
+    /// Runs the query, and writes its rows as they are made, so that they need not fit in memory. The outcome has no
+    /// batch.
+    pub fn write(&self, file: OutputFile) -> Result<Outcome> {
+        let started = Instant::now();
+        Ok(self.session.write(self, file)?.timed_from(started))
+    }
+
+    /// The same query, which answers to `control` as under [`Session::controlled_by`], and to no earlier one.
+    pub fn controlled_by(&self, control: &Control) -> Self {
+        Self { session: self.session.controlled_by(control), ..self.clone() }
     }
 
     /// The query in pieces, for a cluster that holds the tables of these names in blocks.
@@ -227,19 +254,23 @@ impl Frame {
 
     pub(crate) fn prepare(&self) -> Result<Prepared<'_>> {
         let Session { settings, catalog } = &self.session;
+        let query = self.query.clone()?;
         let (known, version) = {
             let plans = catalog.plans();
-            (
-                self.text.as_ref().and_then(|(text, _)| plans.get(text)).map(|(_, planned)| planned.clone()),
-                plans.version(),
-            )
+            let known = self.text.as_ref().and_then(|text| match text {
+                Text::Plain(text, _) => plans.get(text).map(|(_, planned)| planned.clone()),
+                Text::Given(given) => plans.template(&given.text)?.fill(&query, self.size, &given.tables).map(Arc::new),
+            });
+            (known, plans.version())
         };
         if let Some(planned) = known {
             return Ok(Prepared::new(settings, planned));
         }
-        let planned = Arc::new(Planned::new(&self.session, self.query.clone()?, self.size)?);
-        if let Some((text, action)) = &self.text {
-            catalog.plans().remember(text, action, &planned, version);
+        let planned = Arc::new(Planned::new(&self.session, query, self.size)?);
+        match &self.text {
+            Some(Text::Plain(text, action)) => catalog.plans().remember(text, action, &planned, version),
+            Some(Text::Given(given)) => catalog.plans().remember_template(&given.text, given.template(&planned)),
+            None => {}
         }
         Ok(Prepared::new(settings, planned))
     }

@@ -60,7 +60,7 @@ impl Session {
     }
 
     /// Plans the query once, so that a mistake in it shows now.
-    fn view(&self, name: &Name, query: Arc<Query>, size: usize) -> Result<Entry> {
+    pub(crate) fn view(&self, name: &Name, query: Arc<Query>, size: usize) -> Result<Entry> {
         let mut opener = Opener::for_view(self, name);
         segfuse_sql::with_stack(size, || segfuse_planner::plan(&query, &mut opener, self.settings.options))?;
         Ok(Entry::View(query))

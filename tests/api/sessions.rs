@@ -54,7 +54,7 @@ fn sql_takes_one_query(backend: Backend) {
     let session = session_with(backend, "");
     assert_eq!(answer(&session, "SELECT 1;"), "1");
     for sql in ["SELECT 1; SELECT 2", "CREATE TABLE t AS SELECT 1"] {
-        assert_eq!(session.sql(sql).unwrap_err().message(), "`Session::sql` takes one query");
+        assert_eq!(session.sql(sql).unwrap_err().message(), "`sql` takes one query");
     }
     assert_eq!(session.sql(" -- nothing").unwrap_err().kind(), ErrorKind::Syntax);
 }
@@ -94,7 +94,7 @@ fn a_repeated_create_runs_again(backend: Backend) {
     let create = "CREATE TABLE v AS FROM t";
     session.execute(create).unwrap();
     assert_eq!(session.execute(create).unwrap_err().message(), "table `v` exists already");
-    assert_eq!(session.sql(create).unwrap_err().message(), "`Session::sql` takes one query");
+    assert_eq!(session.sql(create).unwrap_err().message(), "`sql` takes one query");
 }
 
 fn a_table_function_names_its_column_despite_an_alias(backend: Backend) {

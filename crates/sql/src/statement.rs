@@ -4,6 +4,7 @@ mod session;
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use segfuse_ir::{Error, Place, Result};
 use segfuse_planner::query::{Expr, Name, Query};
 use segfuse_planner::{FileOption, OptionValue};
@@ -155,9 +156,7 @@ fn parse(mut tokens: Tokens, is_single: bool, is_last: bool) -> Result<Statement
     tokens.mend()?;
     // Dropping sqlparser's tree recurses too, so it must not leave this closure.
     limits::with_stack(size, || {
-        let parser = Parser::new(&SegfuseDialect).with_recursion_limit(limits::MAX_DEPTH);
-        let mut head = Head { parser: parser.with_tokens_with_locations(tokens.numbered()), tokens: &tokens };
-        let (action, body) = head.statement()?;
+        let (action, body) = Head::new(&tokens).statement()?;
         let runs_query = matches!((&action, &body), (Action::Query | Action::CreateTable { .. }, Body::Query(_)));
         Ok(Statement {
             action,
@@ -170,6 +169,19 @@ fn parse(mut tokens: Tokens, is_single: bool, is_last: bool) -> Result<Statement
     })
 }
 
+/// The type that SQL calls `name`, such as `DOUBLE[]`.
+pub fn parse_type(name: &str) -> Result<DataType> {
+    let one = <[Tokens; 1]>::try_from(tokens::statements(name)?);
+    let [tokens] = one.map_err(|_| tokens::syntax_error("expected the name of one type"))?;
+    limits::check_depth(tokens.lexemes.len())?;
+    limits::with_stack(tokens.lexemes.len(), || {
+        let mut head = Head::new(&tokens);
+        let data_type = head.parse(Parser::parse_data_type)?;
+        head.end()?;
+        Translator::new(&tokens).data_type(&data_type)
+    })
+}
+
 /// Reads the words before a statement's query. sqlparser would accept dozens of clauses here that mean nothing to us.
 struct Head<'a> {
     parser: Parser<'a>,
@@ -177,6 +189,11 @@ struct Head<'a> {
 }
 
 impl<'a> Head<'a> {
+    fn new(tokens: &'a Tokens) -> Self {
+        let parser = Parser::new(&SegfuseDialect).with_recursion_limit(limits::MAX_DEPTH);
+        Self { parser: parser.with_tokens_with_locations(tokens.numbered()), tokens }
+    }
+
     fn statement(&mut self) -> Result<(Action, Body)> {
         if let Some(statement) = self.session_statement()? {
             return Ok(statement);

@@ -11,7 +11,7 @@ use crate::types::SqlType;
 
 impl Expr {
     /// The name of a column that has no alias. A field keeps its own.
-    pub(crate) fn default_name(&self) -> String {
+    pub fn default_name(&self) -> String {
         if let ExprKind::Call(call) = &*self.kind
             && let ("struct_extract", [_, key]) = (call.name.text.as_str(), &call.arguments[..])
             && let ExprKind::Literal(Literal::Text(field)) = &*key.kind

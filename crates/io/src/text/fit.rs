@@ -84,6 +84,11 @@ impl Screen {
         }
     }
 
+    /// One value, cut to the screen's width.
+    pub fn value(self, column: &dyn Array, row: usize) -> io::Result<String> {
+        Ok(self.whole(column, row)?.within(self.width).0)
+    }
+
     fn cells(self, batches: &[RecordBatch], column: usize, rows: std::ops::Range<usize>) -> io::Result<Vec<Whole>> {
         let (mut cells, mut start) = (vec![], 0);
         for batch in batches {

@@ -1,12 +1,12 @@
-//! Gives a query's parameters their values. The query is then planned as if they had been written in it; constants are
-//! kernel arguments, so new values compile nothing.
+//! Puts values in place of a query's parameters, and queries in place of its tables' names. The query is then planned
+//! as if they had been written in it; constants are kernel arguments, so new values compile nothing.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use segfuse_ir::Place;
 use segfuse_planner::query::{
-    Call, Expr, ExprKind, Frame, FrameBound, GroupBy, Item, Join, JoinCondition, Query, Select, SortKey, Window,
+    Call, Expr, ExprKind, Frame, FrameBound, GroupBy, Item, Join, JoinCondition, Name, Query, Select, SortKey, Window,
 };
 
 use crate::explain::count;
@@ -18,13 +18,21 @@ const CONSTANT_CALLS: &[&str] = &["list_value", "+", "-", "*", "/", "//", "%", "
 /// `query` with `values` for the parameters that have none yet. `place` is where the values were given.
 pub(crate) fn bind(query: &Arc<Query>, values: &[Expr], place: &Place) -> Result<Arc<Query>> {
     values.iter().try_for_each(check_constant)?;
-    let mut copier = Copier { values, highest: 0, queries: HashMap::new(), exprs: HashMap::new() };
+    let mut copier = Copier { values, ..Copier::default() };
     let bound = copier.query(query);
     if copier.highest != values.len() {
         let message = format!("the query takes {}, but got {}", count(copier.highest, "value"), values.len());
         return Err(Error::invalid(message).at(place));
     }
     Ok(bound)
+}
+
+/// What stands for a table's name, which is so many levels deep in its query.
+type Tables<'a> = &'a mut dyn FnMut(&Name, usize) -> Option<Arc<Query>>;
+
+/// `query`, in which each name that `tables` knows means what that gives.
+pub(crate) fn tables(query: &Arc<Query>, tables: Tables) -> Arc<Query> {
+    Copier { tables: Some(tables), ..Copier::default() }.query(query)
 }
 
 /// A name in a value would mean whatever is in scope where the parameter stands.
@@ -41,8 +49,11 @@ fn check_constant(value: &Expr) -> Result<()> {
 }
 
 /// Copies each node once, so that what was shared stays shared.
+#[derive(Default)]
 struct Copier<'a> {
     values: &'a [Expr],
+    tables: Option<Tables<'a>>,
+    depth: usize,
     highest: usize,
     queries: HashMap<*const Query, Arc<Query>>,
     exprs: HashMap<*const ExprKind, Arc<ExprKind>>,
@@ -53,8 +64,19 @@ impl Copier<'_> {
         if let Some(copy) = self.queries.get(&Arc::as_ptr(query)) {
             return copy.clone();
         }
-        let copy = Arc::new(match &**query {
-            Query::Table(_) | Query::File { .. } | Query::Cached(_) => return query.clone(),
+        self.depth += 1;
+        let copy = self.copy(query).map_or_else(|| query.clone(), Arc::new);
+        self.depth -= 1;
+        self.queries.insert(Arc::as_ptr(query), copy.clone());
+        copy
+    }
+
+    fn copy(&mut self, query: &Query) -> Option<Query> {
+        Some(match query {
+            Query::Table(name) => {
+                Query::Alias { input: self.tables.as_mut()?(name, self.depth)?, name: name.clone(), columns: vec![] }
+            }
+            Query::File { .. } | Query::Cached(_) => return None,
             Query::Values(rows) => Query::Values(rows.iter().map(|row| self.all(row)).collect()),
             Query::Alias { input, name, columns } => {
                 Query::Alias { input: self.query(input), name: name.clone(), columns: columns.clone() }
@@ -83,9 +105,7 @@ impl Copier<'_> {
                 inputs: inputs.iter().map(|input| self.query(input)).collect(),
                 place: place.clone(),
             },
-        });
-        self.queries.insert(Arc::as_ptr(query), copy.clone());
-        copy
+        })
     }
 
     fn select(&mut self, select: &Select) -> Select {
