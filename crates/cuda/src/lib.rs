@@ -19,7 +19,7 @@ use std::sync::OnceLock;
 
 pub use disk_cache::cache_folder;
 pub use findings::findings;
-pub use nvrtc::Compiler;
+pub use nvrtc::{Compiler, search_packages};
 pub use run::{Counters, Run};
 use segfuse_ir::{Context, Result};
 pub use stages::{DeviceIndex, sources};

@@ -4,6 +4,7 @@
 use std::env;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use libloading::{Library, Symbol};
 use segfuse_ir::{Error, Result};
@@ -12,6 +13,14 @@ use crate::driver::gpu_error;
 
 /// Newest first.
 const MAJOR_VERSIONS: [i32; 2] = [13, 12];
+
+/// The folders of packages of the Python that this runs in.
+static PACKAGES: OnceLock<Vec<PathBuf>> = OnceLock::new();
+
+/// Has NVRTC's wheels looked for in these `site-packages` folders too. The first call counts.
+pub fn search_packages(folders: Vec<PathBuf>) {
+    PACKAGES.get_or_init(|| folders);
+}
 
 type Program = *mut c_void;
 type Texts = *const *const c_char;
@@ -48,9 +57,12 @@ impl Compiler {
         let mut paths = files.flat_map(|file| folders.iter().map(move |folder| folder.join(&file)));
         paths.find_map(|path| Self::open(&path).ok()).ok_or_else(|| {
             let wheel = if driver_major == 12 { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" };
+            let install = match PACKAGES.get() {
+                Some(_) => format!("pip install 'segfuse[cu{}]'", driver_major.clamp(12, 13)),
+                None => format!("python3 -m venv ~/.nvrtc && . ~/.nvrtc/bin/activate && pip install {wheel}"),
+            };
             gpu_error("no usable GPU: NVRTC, the CUDA run-time compiler, is not installed").with_help(format!(
-                "run `python3 -m venv ~/.nvrtc && . ~/.nvrtc/bin/activate && pip install {wheel}`; \
-                 or install the CUDA toolkit, or name the library in SEGFUSE_NVRTC"
+                "run `{install}`; or install the CUDA toolkit, or name the library in SEGFUSE_NVRTC"
             ))
         })
     }
@@ -147,19 +159,18 @@ impl Compiler {
     }
 }
 
-/// The loader's own path (as an empty folder), the toolkit, and the wheels in the active virtual environment.
-/// Never the working directory, whose files may be anyone's.
+/// The running Python's wheels, the loader's own path (as an empty folder), the toolkit, and the active environment's
+/// wheels. Never the working directory, whose files may be anyone's.
 fn search_folders() -> Vec<PathBuf> {
     let from_environment = |names: &'static [&str]| names.iter().filter_map(env::var_os).map(PathBuf::from);
     let toolkits = from_environment(&["CUDA_HOME", "CUDA_PATH"]).chain(["/usr/local/cuda".into(), "/opt/cuda".into()]);
     let environments = from_environment(&["VIRTUAL_ENV", "CONDA_PREFIX"]);
     let pythons = environments.filter_map(|root| root.join("lib").read_dir().ok()).flatten().flatten();
-    let wheels = pythons
-        .flat_map(|python| ["cu13", "cuda_nvrtc"].map(|wheel| python.path().join("site-packages/nvidia").join(wheel)));
-    [PathBuf::new()]
-        .into_iter()
+    let wheels = |packages: &Path| ["nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"].map(|wheel| packages.join(wheel));
+    (PACKAGES.get().into_iter().flatten().flat_map(|packages| wheels(packages)))
+        .chain([PathBuf::new()])
         .chain(toolkits.map(|root| root.join("lib64")))
-        .chain(wheels.map(|root| root.join("lib")))
+        .chain(pythons.flat_map(|python| wheels(&python.path().join("site-packages"))))
         .collect()
 }
 

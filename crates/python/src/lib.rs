@@ -1,4 +1,51 @@
-//! The native module of the Python package, `segfuse._native`.
+//! The native module of the Python package, `segfuse._native`. It mirrors the Rust API with few conveniences: the classes
+//! that users see are in `python/segfuse`.
+
+mod capsules;
+mod engine;
+mod errors;
+mod expr;
+mod frame;
+mod interrupt;
+mod outcome;
+mod profile;
+mod session;
+mod stream;
 
 #[pyo3::pymodule]
-mod _native {}
+mod _native {
+    use std::path::PathBuf;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        expr::Expr,
+        frame::Frame,
+        outcome::Outcome,
+        profile::{Profile, StageProfile},
+        session::Session,
+        stream::Stream,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Has NVRTC's wheels looked for in these folders of packages.
+    #[pyfunction]
+    fn search_packages(folders: Vec<PathBuf>) {
+        segfuse::command::search_packages(folders);
+    }
+
+    #[pyfunction]
+    fn gpu_name(py: Python) -> PyResult<String> {
+        crate::engine::run(py, |_| segfuse::gpu_name())
+    }
+
+    /// For the driver, the GPU and NVRTC: whether it was found, and what it is or what is wrong.
+    #[pyfunction]
+    fn findings(py: Python) -> PyResult<[(&'static str, bool, String); 3]> {
+        let findings = crate::engine::run(py, |_| Ok(segfuse::command::findings()))?;
+        Ok(findings.map(|(part, found)| (part, found.is_ok(), found.unwrap_or_else(|error| error.to_string()))))
+    }
+}
