@@ -38,7 +38,7 @@ class LimitError(Error, RuntimeError):
 
 
 class CancelledError(Error, RuntimeError):
-    """The query was cancelled earlier, as a stream is by Ctrl-C."""
+    """The query was cancelled. Ctrl-C raises KeyboardInterrupt instead."""
 
 
 class InternalError(Error, RuntimeError):

@@ -115,7 +115,12 @@ class Stream:
         return self
 
     def __next__(self) -> Result:
-        batch = self._native.next()
+        try:
+            batch = self._native.next()
+        except KeyboardInterrupt:
+            # A batch may be lost, so no later one must follow.
+            self.close()
+            raise
         if batch is None:
             raise StopIteration
         return Result(batch)

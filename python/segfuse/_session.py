@@ -35,7 +35,7 @@ class Session:
     ) -> None:
         host, gpu = (None if limit is None else str(limit) for limit in (memory_limit, gpu_memory_limit))
         own_threads = 0 if threads is None else count("threads", threads, least=1)
-        self._native = _native.Session.build(backend, own_threads, host, gpu)
+        self._native = _native.Session(backend, own_threads, host, gpu)
 
     def sql(self, query: str, /, **tables: object) -> Frame:
         """One SQL query, over the session's tables and over `tables`, which only this query sees.
@@ -65,23 +65,23 @@ class Session:
         return Frame(self._native.table(name))
 
     def from_arrow(self, data: object) -> Frame:
-        """A frame of anything that can be a table, such as pyarrow, Polars, pandas or DuckDB data. It keeps it alive."""
+        """As `segfuse.from_arrow`, with this session's settings."""
         return Frame(as_frame(self._native, data))
 
     def read_parquet(self, path: Path) -> Frame:
-        """The rows of a Parquet file, or of those in a folder or matching a pattern. Nothing is read yet."""
+        """As `segfuse.read_parquet`, with this session's settings."""
         return Frame(self._native.read_file(path, "parquet"))
 
     def read_arrow(self, path: Path) -> Frame:
-        """As `read_parquet`, for Arrow IPC files and streams."""
+        """As `segfuse.read_arrow`, with this session's settings."""
         return Frame(self._native.read_file(path, "arrow"))
 
     def read_csv(self, path: Path) -> Frame:
-        """As `read_parquet`, for CSV. SQL's `read_csv` takes options."""
+        """As `segfuse.read_csv`, with this session's settings."""
         return Frame(self._native.read_file(path, "csv"))
 
     def read_json(self, path: Path) -> Frame:
-        """As `read_parquet`, for JSON with an object for each row."""
+        """As `segfuse.read_json`, with this session's settings."""
         return Frame(self._native.read_file(path, "json"))
 
     def _frames(self, tables: dict[str, object]) -> list[tuple[str, _native.Frame]]:
@@ -93,11 +93,38 @@ def gpu_name() -> str:
     return _native.gpu_name()
 
 
-# None of these can put a table into the session, so calls share nothing but remembered plans.
+# No function below can put a table into the session, so calls share nothing but remembered plans.
 _shared = Session()
-sql = _shared.sql
-from_arrow = _shared.from_arrow
-read_parquet = _shared.read_parquet
-read_arrow = _shared.read_arrow
-read_csv = _shared.read_csv
-read_json = _shared.read_json
+
+
+def sql(query: str, /, **tables: object) -> Frame:
+    """One SQL query over `tables`, with the default settings: `sql("SELECT median(delay) FROM t", t=df)`.
+
+    The frame keeps its tables alive. `Frame.bind` gives parameters such as `$1` and `?` their values.
+    """
+    return Frame(_shared._native.sql(query, _shared._frames(tables)))
+
+
+def from_arrow(data: object) -> Frame:
+    """A frame of anything that can be a table, such as pyarrow, Polars, pandas or DuckDB data."""
+    return _shared.from_arrow(data)
+
+
+def read_parquet(path: Path) -> Frame:
+    """The rows of a Parquet file, or of those in a folder or matching a pattern. Nothing is read yet."""
+    return _shared.read_parquet(path)
+
+
+def read_arrow(path: Path) -> Frame:
+    """As `read_parquet`, for Arrow IPC files and streams."""
+    return _shared.read_arrow(path)
+
+
+def read_csv(path: Path) -> Frame:
+    """As `read_parquet`, for CSV. SQL's `read_csv` takes options."""
+    return _shared.read_csv(path)
+
+
+def read_json(path: Path) -> Frame:
+    """As `read_parquet`, for JSON with an object for each row."""
+    return _shared.read_json(path)

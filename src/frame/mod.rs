@@ -23,7 +23,9 @@ use crate::expr::{Operands, caller, into_columns, into_sort_keys, name};
 use crate::planned::Planned;
 use crate::prepared::Prepared;
 use crate::split::Split;
-use crate::{Control, Error, ExplainFormat, Expr, IntoColumn, Outcome, Result, Session, SortKey, lit, substitute};
+use crate::{
+    Control, Error, ExplainFormat, Expr, IntoColumn, Outcome, Profile, Result, Session, SortKey, lit, substitute,
+};
 
 /// A query that has not run yet.
 ///
@@ -220,8 +222,13 @@ impl Frame {
     /// Runs the query now, and gives a frame that reads its result. Under [`Backend::Gpu`](crate::Backend::Gpu) the
     /// result stays on the GPU. It is freed with the last frame that reads it.
     pub fn cache(&self) -> Result<Self> {
-        let contents = self.prepare()?.keep()?.0;
-        Ok(Self::of_contents(&self.session, "cached", contents))
+        Ok(self.cache_with_profile()?.0)
+    }
+
+    #[doc(hidden)]
+    pub fn cache_with_profile(&self) -> Result<(Self, Profile)> {
+        let (contents, profile) = self.prepare()?.keep()?;
+        Ok((Self::of_contents(&self.session, "cached", contents), profile))
     }
 
     /// Runs the query, and writes its rows as they are made, so that they need not fit in memory. The outcome has no

@@ -1,6 +1,8 @@
 //! Scripts, settings, plans and threads.
 
-use segfuse::arrow::array::RecordBatch;
+use std::sync::Arc;
+
+use segfuse::arrow::array::{Int64Array, RecordBatch};
 use segfuse::{Backend, ErrorKind, Frame, Session};
 
 use super::{Tests, answer, named, printed, session_with};
@@ -9,6 +11,8 @@ pub const TESTS: Tests = named![
     sixteen_threads_share_a_session,
     a_script_stops_at_its_first_error,
     sql_takes_one_query,
+    given_tables_stay_within_their_query,
+    frames_that_name_no_table_suit_any_session,
     a_repeated_query_sees_its_tables_change,
     a_repeated_create_runs_again,
     a_table_function_names_its_column_despite_an_alias,
@@ -48,6 +52,32 @@ fn a_script_stops_at_its_first_error(backend: Backend) {
         session.run(script).map(|outcome| outcome.map(|done| rows(done.batches())).map_err(|error| error.kind()));
     assert_eq!(outcomes.collect::<Vec<_>>(), [Ok(vec![]), Ok(vec![0]), Err(ErrorKind::Syntax)]);
     assert_eq!(session.execute("FROM b").unwrap_err().message(), "no table `b`");
+}
+
+fn given_tables_stay_within_their_query(backend: Backend) {
+    let session = session_with(backend, "CREATE TABLE t AS SELECT 100 AS x");
+    let total = |values: Vec<Option<i64>>| {
+        let rows = RecordBatch::try_from_iter([("x", Arc::new(Int64Array::from(values)) as _)]).unwrap();
+        session.sql_with("SELECT sum(x) FROM t", &[("T", session.read_batches(rows).unwrap())]).unwrap()
+    };
+    // The second reuses the plan of the first, which would not suit the third.
+    let totals = [total(vec![Some(1), Some(2)]), total(vec![Some(3), Some(4)]), total(vec![Some(5), None])];
+    assert_eq!(totals.each_ref().map(printed), ["3", "7", "5"]);
+    assert_eq!(printed(&totals[0].union_all(&totals[1])), "3; 7");
+    assert_eq!(answer(&session, "SELECT sum(x) FROM t"), "100");
+    session.execute_with("CREATE TABLE u AS FROM t", &[("t", totals[0].clone())]).unwrap();
+    assert_eq!(answer(&session, "FROM u, t"), "3 100");
+}
+
+fn frames_that_name_no_table_suit_any_session(backend: Backend) {
+    let (session, other) = (session_with(backend, "CREATE TABLE t AS SELECT 1 AS x"), Session::new());
+    let free = other.sql("SELECT 2 AS x").unwrap();
+    assert_eq!(printed(&free.union_all(&session.table("t"))), "2; 1");
+    session.register_frame("view", &free).unwrap();
+    session.register_frame("kept", &free.cache().unwrap()).unwrap();
+    assert_eq!(answer(&session, "FROM view, kept"), "2 2");
+    let refusal = other.register_frame("t", &session.table("t")).unwrap_err();
+    assert_eq!(refusal.message(), "`t` reads tables of a different session");
 }
 
 fn sql_takes_one_query(backend: Backend) {

@@ -13,6 +13,8 @@ pub fn findings() -> [(&'static str, Result<String>); 3] {
         Ok(format!("{}, compute capability {major}.{minor}, {:.1} GiB free", device.name, free / f64::from(1 << 30)))
     });
     let compiler = driver.as_ref().map_or_else(|_| Compiler::load(), |version| Compiler::for_driver(version / 1000));
+    // A library can load and still lack the parts that it needs to compile.
+    let compiler = compiler.and_then(|it| it.compile("__global__ void nothing() {}", 75).map(|_| it));
     [
         ("driver", driver.map(|version| format!("CUDA {}.{}", version / 1000, version % 1000 / 10))),
         ("GPU", gpu),

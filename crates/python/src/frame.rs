@@ -12,7 +12,7 @@ use segfuse::{Control, ExplainFormat, JoinKind, Result};
 use crate::expr::{Expr, SortKey, built, sort_keys, unwrapped};
 use crate::outcome::{Outcome, columns};
 use crate::stream::Stream;
-use crate::{capsules, engine};
+use crate::{capsules, engine, errors};
 
 /// The frame may answer to the control of the call that made it, so it runs only through [`Frame::run`].
 #[pyclass(frozen, module = "segfuse._native")]
@@ -131,7 +131,8 @@ impl Frame {
     }
 
     fn cache(&self, py: Python) -> PyResult<Self> {
-        self.run(py, segfuse::Frame::cache).map(Self)
+        let (cached, profile) = self.run(py, segfuse::Frame::cache_with_profile)?;
+        errors::warn(py, &profile).map(|()| Self(cached))
     }
 
     fn stream(&self, py: Python) -> PyResult<Stream> {

@@ -9,6 +9,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use segfuse::Control;
@@ -17,6 +18,7 @@ use segfuse::Control;
 static CONTROL: AtomicPtr<Control> = AtomicPtr::new(ptr::null_mut());
 /// How many threads are in [`on_interrupt`].
 static HANDLING: AtomicUsize = AtomicUsize::new(0);
+static INTERRUPTS: AtomicUsize = AtomicUsize::new(0);
 
 /// Runs `work`. If Ctrl-C would raise `KeyboardInterrupt` in this thread, it also cancels `control`, and this fails.
 pub fn cancelling<T>(py: Python, control: &Control, work: impl FnOnce() -> T) -> PyResult<T> {
@@ -24,10 +26,13 @@ pub fn cancelling<T>(py: Python, control: &Control, work: impl FnOnce() -> T) ->
     if !IS_INTERRUPTIBLE.import(py, "segfuse._process", "is_interruptible")?.call0()?.is_truthy()? {
         return Ok(work());
     }
-    let _handler = Handler::install(control);
+    let (earlier, _handler) = (INTERRUPTS.load(SeqCst), Handler::install(control));
     py.check_signals()?;
     let outcome = work();
-    py.check_signals().map(|()| outcome)
+    let is_interrupted = INTERRUPTS.load(SeqCst) != earlier;
+    py.check_signals()?;
+    // Python code that feeds the query may have taken the exception, and cannot pass it on through Arrow.
+    if is_interrupted { Err(PyKeyboardInterrupt::new_err(())) } else { Ok(outcome) }
 }
 
 /// Holds what it displaced. Calls nest if the Python code that feeds one query runs another.
@@ -69,6 +74,7 @@ extern "C" fn on_interrupt(_: libc::c_int) {
     // `PyErr_SetInterrupt` within a signal.
     unsafe {
         pyo3::ffi::PyErr_SetInterrupt();
+        INTERRUPTS.fetch_add(1, SeqCst);
         CONTROL.load(SeqCst).as_ref().inspect(|control| control.cancel());
     }
     HANDLING.fetch_sub(1, SeqCst);

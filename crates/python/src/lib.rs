@@ -6,6 +6,7 @@ mod engine;
 mod errors;
 mod expr;
 mod frame;
+mod import;
 mod interrupt;
 mod outcome;
 mod profile;

@@ -28,14 +28,8 @@ fn bytes(setting: &str, size: Option<&str>) -> Result<u64> {
 
 #[pymethods]
 impl Session {
-    /// A session with the default settings, which starts nothing.
     #[new]
-    fn new() -> Self {
-        Self(segfuse::Session::new())
-    }
-
-    #[staticmethod]
-    fn build(
+    fn new(
         py: Python,
         backend: &str,
         threads: usize,
