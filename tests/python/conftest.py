@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+
 import segfuse
 
 ROOT = Path(__file__).parents[2]

@@ -7,6 +7,7 @@ import operator
 import numpy as np
 import pyarrow as pa
 import pytest
+
 import segfuse
 from segfuse import call, col, count_rows, dense_rank, lit, param, rank, row_number, when
 

@@ -4,6 +4,7 @@ import inspect
 import xml.etree.ElementTree as xml
 
 import pyarrow as pa
+
 import segfuse
 from segfuse import col
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
+
 import segfuse
 from segfuse import Session, call, col, lit, sql, when
 

@@ -5,6 +5,7 @@ import os
 import threading
 
 import pytest
+
 import segfuse
 
 # Hours of work in little memory.
