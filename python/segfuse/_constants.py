@@ -20,6 +20,9 @@ def constant(value: Any) -> Expr:
     if isinstance(value, decimal.Decimal):
         return _decimal(value)
     if isinstance(value, datetime.datetime):
+        # pandas' NaT passes for a datetime, and like NaN differs from itself.
+        if value != value:  # noqa: PLR0124
+            return Expr.literal(None)
         if value.utcoffset() is None:
             return _parsed(value.isoformat(), "TIMESTAMP")
         return _parsed(value.astimezone(datetime.timezone.utc).isoformat(), "TIMESTAMPTZ")

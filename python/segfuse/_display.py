@@ -16,6 +16,8 @@ _NO_RESULT = "segfuse.Result, with no columns"
 _NUMBER = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)")
 # No colour is named, so that any theme suits.
 _FAINT = "opacity:0.6;font-weight:normal"
+# A notebook would set text between two dollar signs as a formula.
+_NO_MATHS = "tex2jax_ignore mathjax_ignore"
 
 T = TypeVar("T")
 
@@ -76,7 +78,7 @@ def _table(columns: Sequence[tuple[str, str]], rows: Iterable[Sequence[str | Non
     head = line("th", names) + line("th", types, is_faint=True)
     body = "".join(line("td", row or "⋮" * len(columns), is_faint=row is None) for row in rows)
     table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
-    return f'<div style="overflow-x:auto">{table}<small style="{_FAINT}">{escape(caption)}</small></div>'
+    return f'<div class="{_NO_MATHS}" style="overflow-x:auto">{table}<small style="{_FAINT}">{escape(caption)}</small></div>'
 
 
 def _ends(items: Sequence[T], most: int) -> list[T | None]:

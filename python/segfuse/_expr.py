@@ -82,7 +82,7 @@ class Expr(Aggregates):
 
     def __floordiv__(self, other: object) -> Expr:
         # SQL's `//` truncates integers, and does not round floats at all.
-        return call("//", self - self % other, other).round()
+        return _named(call("//", self - self % other, other).round(), self, "//", other)
 
     def __rfloordiv__(self, other: object) -> Expr:
         return lit(other) // self
@@ -90,7 +90,8 @@ class Expr(Aggregates):
     def __mod__(self, other: object) -> Expr:
         # SQL's remainder has the sign of the dividend, and Python's that of the divisor.
         rest, divisor = call("%", self, other), lit(other)
-        return when((rest != 0) & ((rest < 0) != (divisor < 0))).then(rest + divisor).otherwise(rest)
+        differs = (rest != 0) & ((rest < 0) != (divisor < 0))
+        return _named(when(differs).then(rest + divisor).otherwise(rest), self, "%", other)
 
     def __rmod__(self, other: object) -> Expr:
         return lit(other) % self
@@ -376,6 +377,11 @@ def sort_keys(by: Iterable[object], descending: Flags, nulls_last: Flags) -> lis
     keys = columns(by)
     directions = one_for_each("descending", descending, len(keys))
     return list(zip(keys, directions, one_for_each("nulls_last", nulls_last, len(keys))))
+
+
+def _named(expansion: Expr, left: object, operator: str, right: object) -> Expr:
+    """Its column is called as SQL's own operator's would be."""
+    return expansion.alias(call(operator, left, right)._native.name())
 
 
 def _frame_end(distance: Any) -> tuple[bool, _native.Expr | None] | None:

@@ -35,16 +35,16 @@ class Convertible:
 
     def to_polars(self) -> Any:
         """The rows as a `polars.DataFrame`."""
-        return require("polars", "`to_polars`").DataFrame(Result(self._outcome()))
+        return require("polars", "`to_polars`").DataFrame(self._with_durations())
 
     def to_pandas(self, **options: Any) -> Any:
         """The rows as a `pandas.DataFrame`. `options` go to `pyarrow.Table.to_pandas`."""
         require("pandas", "`to_pandas`")
-        return require("pyarrow", "`to_pandas`").table(Result(self._outcome())).to_pandas(**options)
+        return require("pyarrow", "`to_pandas`").table(self._with_durations()).to_pandas(**options)
 
     def rows(self) -> list[tuple[Any, ...]]:
         """The rows as tuples of Python's values. This needs pyarrow."""
-        table = require("pyarrow", "`rows`").table(Result(self._outcome()))
+        table = require("pyarrow", "`rows`").table(self._with_durations())
         return list(zip(*(column.to_pylist() for column in table.columns)))
 
     def item(self) -> Any:
@@ -53,6 +53,10 @@ class Convertible:
         if (len(result), len(result.columns)) != (1, 1):
             raise InvalidError(f"`item` needs one row and one column, not {len(result)} and {len(result.columns)}")
         return result.rows()[0][0]
+
+    def _with_durations(self) -> Result:
+        """Python, pandas and Polars have no type for SQL's intervals."""
+        return Result(self._outcome().with_durations())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._outcome().export_stream()

@@ -145,6 +145,7 @@ def test_steps(t):
     assert t.filter(v == t.select(v.max()).scalar()).select("id").item() == 2
     assert t.filter(id_.is_in(t.explode("xs").select("xs"))).select(id_.sum()).item() == 1 + 2 + 3 + 5
     assert t.filter(id_ > param(1)).select(count_rows()).bind(4).item() == 2
+    assert t.select((id_ + 1) % 2, id_ // 2).columns == ["(id + 1) % 2", "id // 2"]
     assert t.schema == {"id": "BIGINT", "k": "VARCHAR", "v": "DOUBLE", "xs": "BIGINT[]"}
 
 

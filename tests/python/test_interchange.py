@@ -114,6 +114,24 @@ def test_types_survive(session):
     assert session.sql("FROM t ORDER BY date", t=table).to_arrow() == table
 
 
+SPANS = "SELECT INTERVAL '1 month 2 days 3 seconds' AS i, [i, NULL] AS l, {'a': -i} AS s"
+SPAN = dt.timedelta(32, 3)
+
+
+def test_an_interval_is_a_timedelta_outside_arrow(session):
+    frame = session.sql(SPANS)
+    assert frame.rows() == [(SPAN, [SPAN, None], {"a": -SPAN})]
+    assert frame.to_pandas()["i"].dt.total_seconds().tolist() == [SPAN.total_seconds()]
+    assert frame.to_arrow()["i"][0].as_py() == (1, 2, 3 * 10**9)
+    with pytest.raises(segfuse.ComputeError, match="too long"):
+        session.sql("SELECT INTERVAL 1000000 YEAR").item()
+
+
+def test_an_interval_is_a_duration_in_polars(session):
+    pytest.importorskip("polars")
+    assert session.sql(SPANS).to_polars().rows() == [(SPAN, [SPAN, None], {"a": -SPAN})]
+
+
 def test_chunks_slices_and_no_rows(session):
     table = pa.concat_tables([numbers().slice(3, 2), numbers().slice(0, 0), numbers().slice(998)])
     query = "SELECT sum(x), sum(list_sum(xs)) FROM t"

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -126,6 +127,7 @@ def test_statements_take_tables(session, tmp_path):
         *("", "it's; DROP TABLE t --\0é", [], [1, None], ["a"], [[1], [2, 3]], [dt.date(2020, 1, 1)]),
         *(dt.date(1, 1, 1), dt.date(9999, 12, 31), dt.time(1, 2, 3, 4), dt.datetime(2020, 2, 29, 1, 2, 3, 4)),
         *(dt.datetime(1, 1, 1), dt.datetime(2020, 1, 1, tzinfo=dt.timezone(dt.timedelta(hours=-5)))),
+        *(dt.timedelta(0), dt.timedelta(3, 4, 5), dt.timedelta(microseconds=-1), [dt.timedelta(-2)]),
         *(Decimal("-0.010"), Decimal("1E+5"), Decimal(0), Decimal("1234567890123456789012345678.0123456789")),
     ],
     ids=repr,
@@ -148,6 +150,7 @@ def test_parameters_take_numpys_values_and_nan(session):
         (1, 0.5, True, [0, 1], dt.datetime(2020, 1, 1, 1))
     ]
     assert session.sql("SELECT isnan(?), isnan(?)").bind(math.nan, Decimal("NaN")).rows() == [(True, True)]
+    assert session.sql("SELECT ?").bind(pd.NaT).item() is None
 
 
 def test_parameters_and_tables_go_together(session):

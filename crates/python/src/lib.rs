@@ -2,6 +2,7 @@
 //! that users see are in `python/segfuse`.
 
 mod capsules;
+mod durations;
 mod engine;
 mod errors;
 mod expr;

@@ -6,6 +6,7 @@ use segfuse::arrow::array::{RecordBatch, RecordBatchIterator};
 use segfuse::arrow::datatypes::{Schema, SchemaRef};
 use segfuse::command::{Screen, type_name};
 
+use crate::durations::with_durations;
 use crate::profile::Profile;
 use crate::{capsules, errors};
 
@@ -50,6 +51,11 @@ impl Outcome {
 
     fn profile(&self) -> Profile {
         Profile::from(&self.profile)
+    }
+
+    fn with_durations(&self, py: Python) -> PyResult<Self> {
+        let batches = py.detach(|| self.batches.iter().map(with_durations).collect::<Result<_, _>>());
+        batches.map(Self::of_batches).map_err(|error| errors::exception(py, error))
     }
 
     fn export_schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
