@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from typing_extensions import Self
-
 from . import _display, _native
 from ._errors import InvalidError
 from ._optional import require
@@ -129,7 +127,7 @@ class Stream:
             raise StopIteration
         return Result(batch)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> Stream:  # noqa: PYI034 (`Self` needs Python 3.11)
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -29,9 +29,15 @@ def test_no_other_library_is_needed(python):
     assert printed.endswith("`to_arrow` needs pyarrow, which is not installed")
 
 
-def test_importing_imports_no_other_library(python):
-    code = "import sys, segfuse; print({'pyarrow', 'pandas', 'polars', 'numpy', 'torch', 'ray'} & set(sys.modules))"
-    assert python(code) == "set()"
+def test_importing_imports_only_the_standard_library(python):
+    code = """
+        import sys
+        before = set(sys.modules)
+        import segfuse
+        segfuse.col("xs").list
+        print({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+    """
+    assert python(code) == "{'segfuse'}"
 
 
 @pytest.mark.parametrize("run", ["frame.collect()", "frame.write_csv('out.csv')", "list(frame.stream())"])
