@@ -194,6 +194,7 @@ impl Encoding {
             Utf8 | LargeUtf8 | Utf8View => Self::Text,
             Dictionary(_, values) => Self::of(values),
             Null => Self::Native(Type::I32),
+            Float16 => Self::Native(Type::F32),
             Date32 | Time32(TimeUnit::Second | TimeUnit::Millisecond) => Self::Native(Type::I32),
             Date64 | Time64(_) | Timestamp(..) | Duration(_) => Self::Native(Type::I64),
             Interval(_) => Self::Native(Type::I128),

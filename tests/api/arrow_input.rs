@@ -20,6 +20,7 @@ pub const TESTS: Tests = named![
     values_under_a_null_list_raise_nothing,
     text_is_the_same_in_every_layout,
     many_batches_agree_on_their_words,
+    half_floats_are_floats,
     any_type_survives_a_filter_and_a_sort,
     dictionaries_of_numbers_and_null_columns_are_numbers,
     timestamps_follow_their_own_zone,
@@ -122,6 +123,17 @@ fn many_batches_agree_on_their_words(backend: Backend) {
     assert_eq!(answer(&session, sql), "1 10 'w0000' 'w1004'; 2 995 'w0005' 'w0999'; 200 1 NULL NULL");
 }
 
+fn half_floats_are_floats(backend: Backend) {
+    let halves = cast(&Int32Array::from(vec![Some(1), None, Some(2)]), &DataType::Float16).unwrap();
+    let (lists, records) =
+        (cast(&halves, &list_of(DataType::Float16)), StructArray::try_from(vec![("h", halves.clone())]));
+    for (array, value) in [(halves, "x"), (lists.unwrap(), "x[1]"), (Arc::new(records.unwrap()), "x.h")] {
+        let session = session_over(backend, [array]);
+        assert_eq!(answer(&session, &format!("SELECT median({value}) FROM t")), "1.5");
+        assert_eq!(answer(&session, "FROM t"), answer(&session, "FROM t WHERE true ORDER BY row_number() OVER ()"));
+    }
+}
+
 fn any_type_survives_a_filter_and_a_sort(backend: Backend) {
     let numbers: ArrayRef = Arc::new(Int32Array::from(vec![Some(10), None, Some(30), Some(40)]));
     let converted = [
@@ -129,7 +141,6 @@ fn any_type_survives_a_filter_and_a_sort(backend: Backend) {
         DataType::Time32(TimeUnit::Second),
         DataType::Timestamp(TimeUnit::Millisecond, Some("Asia/Tokyo".into())),
         DataType::Decimal128(12, 2),
-        DataType::Float16,
         DataType::Binary,
         list_of(DataType::Decimal128(12, 2)),
         list_of(list_of(DataType::Int32)),
