@@ -11,8 +11,8 @@ use segfuse_ir::Context;
 use segfuse_planner::Step;
 
 use crate::catalog::Contents;
-use crate::execute::Execution;
-use crate::placement::{Placement, place};
+use crate::execute::{Execution, Exported};
+use crate::placement::{Placement, place, scans};
 use crate::planned::Planned;
 use crate::settings::Settings;
 use crate::{Backend, ErrorKind, Profile, Result};
@@ -39,6 +39,10 @@ impl<'a> Prepared<'a> {
     /// Where the query runs if its result goes to the host.
     pub fn placement(&self) -> Placement {
         place(self, true)
+    }
+
+    pub fn reads_the_gpu(&self) -> bool {
+        scans(&self.plan).any(|scan| self.tables[scan.table.id].is_resident())
     }
 
     pub fn has_stages(&self) -> bool {
@@ -76,6 +80,11 @@ impl<'a> Prepared<'a> {
     pub fn keep(&self) -> Result<(Arc<Contents>, Profile)> {
         let keep = |execution: &mut Execution| Ok(Arc::new(Contents::Kept(Box::new(execution.keep()?))));
         self.execute(&self.settings.context(), &place(self, false), &Cell::new(true), keep)
+    }
+
+    /// Runs the query, and gives its result on the GPU.
+    pub fn export(&self, placement: &Placement) -> Result<(Exported, Profile)> {
+        self.execute(&self.settings.context(), placement, &Cell::new(false), |execution| execution.export())
     }
 
     /// If a GPU fails that nobody asked for, the query starts again on the CPU, provided that its result `is_unseen`.

@@ -55,15 +55,15 @@ struct GatherLengths {
   }
 };
 
-// Copies offsets, for lists that now have `shift` elements before them.
+// Writes the offsets of lists that now have `shift` elements before them.
 struct ShiftOffsets {
-  const i64* source;
+  ListPlaces source;
   i64 count, shift;
   i64* target;
 
   INLINE void run() const {
     const i64 i = first_index();
-    if (i < count) target[i] = source[i] + shift;
+    if (i < count) target[i] = source.first(i) + shift;
   }
 };
 

@@ -23,6 +23,7 @@ pub fn headers() -> Vec<(&'static str, &'static str)> {
         "grid_select.cuh",
         "grid_sort.cuh",
         "histogram.cuh",
+        "interchange.cuh",
         "join.cuh",
         "key_table.cuh",
         "keys.cuh",
@@ -65,6 +66,7 @@ utilities! {
     "offsets.cuh", GRID_BLOCK: KeptPositions, OffsetsOfLengths, PlaceBuckets;
     "offsets.cuh", PLAIN_BLOCK: BinRows;
     "gather.cuh", PLAIN_BLOCK: Gather, GatherLengths, GatherLists, ShiftOffsets;
+    "interchange.cuh", PLAIN_BLOCK: UnpackBits, PackBits, CheckedLengths;
     "number_keys.cuh", PLAIN_BLOCK: NumberKeys, ResolveIds;
     "join.cuh", PLAIN_BLOCK: IndexKeys, ListMembers, FindKeys, PairRows;
 }

@@ -47,7 +47,7 @@ pub(crate) fn encoding(data_type: &DataType) -> Encoding {
     Encoding::of(value_type(data_type))
 }
 
-fn value_type(data_type: &DataType) -> &DataType {
+pub(crate) fn value_type(data_type: &DataType) -> &DataType {
     lists::item_type(data_type).unwrap_or(data_type)
 }
 

@@ -28,6 +28,7 @@ use segfuse_planner::Step;
 use self::arguments::Arguments;
 use self::budget::Budget;
 pub use self::reader::ResultReader;
+pub(crate) use self::results::Exported;
 use self::schedule::Schedule;
 use self::store::Store;
 pub(crate) use self::table::{Encoded, Kept};

@@ -1,6 +1,7 @@
-//! What becomes of the last step's result: batches for the caller, or a table that the session keeps.
+//! What becomes of the last step's result: batches or a device array for the caller, or a table that the session keeps.
 
 use arrow::array::RecordBatch;
+use arrow::ffi::FFI_ArrowArray;
 use segfuse_ir::{Chunk, Result};
 use segfuse_planner::Step;
 
@@ -8,6 +9,9 @@ use super::table::{FEW_BYTES, Storage, chunk_bytes};
 use super::{Encoded, Execution, Flow, Kept, finished};
 use crate::catalog::Contents;
 use crate::placement::stays_resident;
+
+/// A struct array on the GPU, and for each column, the length of its lists if they all have the same.
+pub(crate) type Exported = (FFI_ArrowArray, Vec<Option<usize>>);
 
 impl Execution<'_> {
     /// Hands `take` the result: at least one batch.
@@ -36,6 +40,17 @@ impl Execution<'_> {
             }),
         })?;
         if has_rows { Ok(()) } else { take(RecordBatch::new_empty(query.plan.schema.clone())) }
+    }
+
+    pub fn export(&mut self) -> Result<Exported> {
+        let mut parts = vec![];
+        finished(self.run(&mut |_, part| {
+            parts.push(part);
+            Ok(())
+        }))?;
+        let table = self.upload(&mut parts)?;
+        let (layout, owner) = self.device()?.export(&table)?;
+        Ok((layout.to_ffi(&owner), (0..layout.children.len()).map(|column| table.list_length(column)).collect()))
     }
 
     /// The result stays on the GPU if that is worth it, and there is room.

@@ -135,6 +135,11 @@ pub(crate) struct Kept {
 }
 
 impl Kept {
+    /// A table that has no codes or handles.
+    pub fn on_device(schema: &Schema, table: DeviceTable) -> Self {
+        Self::new(schema, Encoded { types: table.types(), storage: Storage::Device(table) }, Codec::default())
+    }
+
     pub(super) fn new(schema: &Schema, table: Encoded, codec: Codec) -> Self {
         let fields = schema.fields().iter().enumerate().map(|(column, field)| {
             let (has_nulls, has_null_items) = table.nullability(column);

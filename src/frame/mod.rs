@@ -249,6 +249,11 @@ impl Frame {
         Split::new(&self.session, self.query.clone()?, self.size, in_blocks)
     }
 
+    #[doc(hidden)]
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
     pub(crate) fn analyze(&self) -> Result<Outcome> {
         let started = Instant::now();
         let query = Prepared { time_stages: true, ..self.prepare()? };

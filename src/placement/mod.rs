@@ -93,7 +93,7 @@ pub(crate) fn place(query: &Prepared, downloads: bool) -> Placement {
     if is_asked {
         return settled(asked, "the session asks for it");
     }
-    if scans(&query.plan).any(|scan| query.tables[scan.table.id].is_resident()) {
+    if query.reads_the_gpu() {
         return settled(Backend::Gpu, "the input is there already");
     }
     if matches!(query.settings.failure, Some((Failure::GpuLaunch, _))) {

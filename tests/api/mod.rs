@@ -2,6 +2,7 @@
 
 mod arrow_input;
 mod builder;
+mod device;
 mod faults;
 mod kept;
 mod limits;
@@ -30,6 +31,7 @@ pub fn trials() -> Vec<Trial> {
     let tests = [
         arrow_input::TESTS,
         builder::TESTS,
+        device::TESTS,
         kept::TESTS,
         parameters::TESTS,
         sessions::TESTS,
@@ -42,7 +44,8 @@ pub fn trials() -> Vec<Trial> {
         tests.iter().map(move |(name, test)| on_backend(backend, &format!("api::{name}"), move || test(backend)))
     };
     let on_each = tests.into_iter().flat_map(|(name, test)| on_each_backend(&format!("api::{name}"), test));
-    on_each.chain(on_one(Backend::Cpu, limits::CPU_TESTS)).chain(on_one(Backend::Gpu, faults::GPU_TESTS)).collect()
+    let on_gpu = [device::GPU_TESTS, faults::GPU_TESTS].into_iter().flat_map(|tests| on_one(Backend::Gpu, tests));
+    on_each.chain(on_one(Backend::Cpu, limits::CPU_TESTS)).chain(on_gpu).collect()
 }
 
 /// A session that has run `script`.

@@ -72,7 +72,7 @@ impl Run<'_> {
         for part in parts {
             let count = part.statistics.rows() + 1;
             let target = buffer.slice(8 * before.rows(), 8 * count);
-            let words = [part.buffer.address(), count as u64, before.elements, target.address()];
+            let words = [part.buffer.address(), 0, count as u64, before.elements, target.address()];
             self.launch_for_each(Utility::ShiftOffsets, count, &words)?;
             before = before.merge(part.statistics);
         }

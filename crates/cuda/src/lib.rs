@@ -6,6 +6,7 @@ mod concat;
 mod disk_cache;
 mod driver;
 mod findings;
+mod interchange;
 mod memory;
 mod modules;
 mod nvrtc;
@@ -19,6 +20,7 @@ use std::sync::OnceLock;
 
 pub use disk_cache::cache_folder;
 pub use findings::findings;
+pub use interchange::{Layout, Owner};
 pub use nvrtc::{Compiler, search_packages};
 pub use run::{Counters, Run};
 use segfuse_ir::{Context, Result};
@@ -69,6 +71,11 @@ impl Gpu {
     /// Counts what the pool keeps for later as free.
     pub fn free_memory(&self) -> Result<usize> {
         self.device().free_memory()
+    }
+
+    /// The `CUstream` that reads imported tables.
+    pub fn stream(&self) -> usize {
+        self.device().kernel_stream()
     }
 
     pub fn start<'a>(&self, context: &'a Context) -> Run<'a> {

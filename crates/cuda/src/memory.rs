@@ -69,6 +69,18 @@ impl Run<'_> {
         Ok(buffer)
     }
 
+    pub(crate) fn copied(&mut self, source: &Buffer) -> Result<Buffer> {
+        let target = self.allocate(source.bytes(), 1)?;
+        if source.bytes() > 0 {
+            self.gpu.device().copy(source, &target)?;
+        }
+        Ok(target)
+    }
+
+    pub(crate) fn has_made(&self, buffer: &Buffer) -> bool {
+        buffer.account().is_some_and(|account| Arc::ptr_eq(account, &self.memory.held))
+    }
+
     pub(crate) fn allocate_values(&mut self, ty: Type, count: usize, nullable: bool) -> Result<Values> {
         let valid = nullable.then(|| self.allocate(count, 1)).transpose()?;
         Ok(Values { ty, data: self.allocate(count, ty.bytes())?, valid })

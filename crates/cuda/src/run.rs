@@ -96,8 +96,12 @@ impl<'a> Run<'a> {
         Ok(result)
     }
 
-    /// Waits, reports any fault, and records the bounds of the table's integer columns for later groupings.
+    /// Waits, reports any fault, and records the bounds of the table's integer columns for later groupings. Values
+    /// that are another library's are copied, since it may change them.
     pub fn keep(&mut self, mut table: DeviceTable) -> Result<DeviceTable> {
+        for column in table.columns.iter_mut().filter(|column| column.values.data.account().is_none()) {
+            column.values.data = self.copied(&column.values.data)?;
+        }
         self.record_bounds(&mut table)?;
         Ok(table)
     }

@@ -37,7 +37,13 @@ impl DeviceTable {
         (column.valid().is_some(), column.lists.is_some() && column.values.valid.is_some())
     }
 
-    pub(crate) fn types(&self) -> Vec<ColumnType> {
+    /// The length of a column's lists, if they all have the same.
+    pub fn list_length(&self, column: usize) -> Option<usize> {
+        let LengthStatistics { elements, longest, .. } = self.columns[column].offsets()?.statistics;
+        (longest.checked_mul(self.rows as u64) == Some(elements)).then_some(longest as usize)
+    }
+
+    pub fn types(&self) -> Vec<ColumnType> {
         self.columns.iter().map(Column::ty).collect()
     }
 }
@@ -138,6 +144,17 @@ impl LengthStatistics {
             statistics.rows_in_class[class.index()] += 1;
         }
         statistics
+    }
+
+    /// Of `rows` lists of one length.
+    pub fn even(rows: u64, len: u64) -> Self {
+        let one = Self::of((rows > 0).then_some(len));
+        Self {
+            elements: one.elements * rows,
+            elements_in_last_class: one.elements_in_last_class * rows,
+            rows_in_class: one.rows_in_class.map(|count| count * rows),
+            ..one
+        }
     }
 
     pub fn merge(self, other: Self) -> Self {

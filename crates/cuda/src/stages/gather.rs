@@ -42,7 +42,7 @@ impl Run<'_> {
     }
 
     /// Waits for the lengths' statistics.
-    pub(super) fn offsets_of_lengths(&mut self, lengths: &Buffer, rows: usize) -> Result<Arc<Offsets>> {
+    pub(crate) fn offsets_of_lengths(&mut self, lengths: &Buffer, rows: usize) -> Result<Arc<Offsets>> {
         let (buffer, statistics) = (self.allocate(rows + 1, 8)?, self.zeroed(LengthStatistics::WORDS, 8)?);
         self.launch_scan(
             Utility::OffsetsOfLengths,

@@ -4,6 +4,8 @@
 //! device. That stream waits for each upload on the other, so memory that is freed in its order is never freed early.
 #![allow(unsafe_code)]
 
+mod sharing;
+
 use std::ffi::CString;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,6 +14,8 @@ use std::time::Duration;
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use segfuse_ir::{Error, ErrorKind, Result};
+
+pub(crate) use self::sharing::{Borrowed, Lent};
 
 /// The first CUDA version whose driver has every function used here.
 const OLDEST_DRIVER: i32 = 12_000;
@@ -101,7 +105,7 @@ impl Device {
         unsafe {
             let attribute = |attribute| result::device::get_attribute(device, attribute).map(|value| value as usize);
             let context = result::primary_ctx::retain(device)?;
-            result::ctx::set_current(context)?;
+            let _current = Current::set(context)?;
             let pool = result::mem_pool::create(&sys::CUmemPoolProps {
                 allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
                 handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
@@ -133,7 +137,7 @@ impl Device {
     /// Makes a driver call, from whichever thread this is.
     fn call<T>(&self, action: &'static str, call: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
         // SAFETY: the context is retained for the life of the process.
-        unsafe { result::ctx::set_current(self.context.0) }.and_then(|()| call()).map_err(failed(action))
+        unsafe { Current::set(self.context.0) }.and_then(|_current| call()).map_err(failed(action))
     }
 
     fn stream(&self, stream: Stream) -> sys::CUstream {
@@ -163,18 +167,16 @@ impl Device {
             .map_err(|error| error.with_help(format!("{bytes} bytes were needed")))?;
         self.used.fetch_add(bytes, Ordering::Relaxed);
         account.fetch_add(bytes, Ordering::Relaxed);
-        let owner = Arc::new(Allocation { device: self, address, bytes, account: account.clone() });
-        Ok(Buffer { address, bytes, owner })
+        let holder = Holder::Pool(Arc::new(Allocation { device: self, address, bytes, account: account.clone() }));
+        Ok(Buffer { address, bytes, holder })
     }
 
     /// Makes later kernels, and frees, wait for the uploads so far.
     pub fn follow_uploads(&'static self) -> Result<()> {
         let uploaded = self.event()?;
         uploaded.record(Stream::Uploads)?;
-        // SAFETY: the event is alive, and the driver keeps what it needs of it.
-        self.call("order its work", || unsafe {
-            result::stream::wait_event(self.stream.0, uploaded.event.0, sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT)
-        })
+        // SAFETY: the event is alive.
+        unsafe { self.follow(uploaded.event.0.cast()) }
     }
 
     pub fn fill(&self, buffer: &Buffer, byte: u8) -> Result<()> {
@@ -235,6 +237,28 @@ impl Device {
     }
 }
 
+/// Makes a context this thread's, and gives the thread back any other that it had: that is how PyTorch and CuPy know
+/// which GPU they are on.
+struct Current(Option<sys::CUcontext>);
+
+impl Current {
+    /// # Safety
+    /// `context` must be alive.
+    unsafe fn set(context: sys::CUcontext) -> Result<Self, DriverError> {
+        let earlier = result::ctx::get_current()?;
+        // SAFETY: the caller vouches for the context.
+        unsafe { result::ctx::set_current(context) }?;
+        Ok(Self(earlier.filter(|earlier| *earlier != context)))
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: the context was this thread's a moment ago.
+        _ = self.0.map(|earlier| unsafe { result::ctx::set_current(earlier) });
+    }
+}
+
 struct Allocation {
     device: &'static Device,
     address: u64,
@@ -257,7 +281,13 @@ impl Drop for Allocation {
 pub(crate) struct Buffer {
     address: u64,
     bytes: usize,
-    owner: Arc<Allocation>,
+    holder: Holder,
+}
+
+#[derive(Clone)]
+enum Holder {
+    Pool(Arc<Allocation>),
+    Lender { _loan: Arc<Borrowed> },
 }
 
 impl Buffer {
@@ -271,7 +301,12 @@ impl Buffer {
 
     pub fn slice(&self, start: usize, bytes: usize) -> Self {
         assert!(start + bytes <= self.bytes, "a slice must lie within its buffer");
-        Self { address: self.address + start as u64, bytes, owner: self.owner.clone() }
+        Self { address: self.address + start as u64, bytes, holder: self.holder.clone() }
+    }
+
+    /// The account in which it counts; none if it is another library's.
+    pub fn account(&self) -> Option<&Arc<AtomicUsize>> {
+        if let Holder::Pool(allocation) = &self.holder { Some(&allocation.account) } else { None }
     }
 }
 
