@@ -23,6 +23,7 @@ from ._lists import ListExpr
 from ._native import Profile, StageProfile
 from ._result import Plan, Result, Stream
 from ._session import Session, from_arrow, gpu_name, read_arrow, read_csv, read_json, read_parquet, sql
+from ._tensors import Tensor
 
 __version__ = _native.VERSION
 
@@ -47,6 +48,7 @@ __all__ = [
     "Session",
     "StageProfile",
     "Stream",
+    "Tensor",
     "Then",
     "UnsupportedError",
     "When",

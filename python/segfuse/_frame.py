@@ -7,7 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import Literal
 
-from . import _display, _native
+from . import _display, _native, _tensors
 from ._arguments import Path, count, flattened
 from ._errors import Error
 from ._expr import Columns, Expr, Flags, col, columns, native, sort_keys
@@ -116,6 +116,14 @@ class Frame(Convertible):
         """Runs the query, and brings its rows to host memory."""
         return Result(self._native.collect())
 
+    def to_tensors(self) -> dict[str, _tensors.Tensor]:
+        """Runs the query, and gives its columns by name, for `torch.from_dlpack` and its like.
+
+        They are on the GPU under the "gpu" backend, and under "auto" if a table of the query is. Otherwise they are in
+        host memory, and read-only. A float's NULL becomes NaN; any other NULL is an error.
+        """
+        return _tensors.collect(self._native)
+
     def cache(self) -> Frame:
         """Runs the query now, and gives a frame that reads its result. Under the "gpu" backend it stays on the GPU."""
         return Frame(self._native.cache())
@@ -142,6 +150,11 @@ class Frame(Convertible):
 
     def _outcome(self) -> _native.Outcome:
         return self._native.collect()
+
+    def __arrow_c_device_array__(self, requested_schema: object = None, **options: object) -> tuple[object, object]:
+        if unknown := [name for name, value in options.items() if value is not None]:
+            raise NotImplementedError(f"unsupported options: {', '.join(unknown)}")
+        return _native.collect_device_array(self._native)
 
     def __arrow_c_schema__(self) -> object:
         return self._native.export_schema()

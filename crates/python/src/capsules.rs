@@ -5,18 +5,17 @@ use std::ffi::CStr;
 
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use segfuse::arrow::array::{RecordBatch, RecordBatchReader};
+use segfuse::arrow::array::RecordBatchReader;
 use segfuse::arrow::datatypes::{DataType, Schema};
 use segfuse::arrow::error::ArrowError;
-use segfuse::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use segfuse::arrow::ffi::FFI_ArrowSchema;
 use segfuse::arrow::ffi_stream::FFI_ArrowArrayStream;
 use segfuse::{Error, Result};
 
 use crate::errors::exception;
 use crate::import;
 
-const SCHEMA: &CStr = c"arrow_schema";
-const ARRAY: &CStr = c"arrow_array";
+pub const SCHEMA: &CStr = c"arrow_schema";
 const STREAM: &CStr = c"arrow_array_stream";
 
 /// Moves the stream out of its capsule.
@@ -28,15 +27,6 @@ pub fn take_stream(capsule: &Bound<PyCapsule>) -> PyResult<FFI_ArrowArrayStream>
 
 pub fn read_stream(stream: FFI_ArrowArrayStream) -> Result<impl RecordBatchReader> {
     import::Reader::new(stream)
-}
-
-/// Moves an array of structs out of its capsule. Its buffers are unchecked until a session takes the batch.
-pub fn take_batch(schema: &Bound<PyCapsule>, array: &Bound<PyCapsule>) -> PyResult<RecordBatch> {
-    let (py, pointer) = (array.py(), array.pointer_checked(Some(ARRAY))?);
-    let schema = import::schema_of(data_type(schema)?).map_err(|error| exception(py, error))?;
-    // SAFETY: a capsule of this name holds an array of that schema, which its consumer may move.
-    let batch = unsafe { import::batch(FFI_ArrowArray::from_raw(pointer.cast().as_ptr()), &schema) };
-    batch.map_err(|error| exception(py, unreadable(error)))
 }
 
 pub fn data_type(capsule: &Bound<PyCapsule>) -> PyResult<DataType> {

@@ -1,6 +1,7 @@
 //! The native module of the Python package, `segfuse._native`. It mirrors the Rust API with few conveniences: the classes
 //! that users see are in `python/segfuse`.
 
+mod arrays;
 mod capsules;
 mod durations;
 mod engine;
@@ -13,6 +14,7 @@ mod outcome;
 mod profile;
 mod session;
 mod stream;
+mod tensors;
 
 #[pyo3::pymodule]
 mod _native {
@@ -22,12 +24,14 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        arrays::{collect_device_array, read_array},
         expr::Expr,
         frame::Frame,
         outcome::Outcome,
         profile::{Profile, StageProfile},
         session::Session,
         stream::Stream,
+        tensors::{Tensor, collect_tensors, gpu_stream, read_tensors},
     };
 
     #[pymodule_export]

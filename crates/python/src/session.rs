@@ -58,11 +58,6 @@ impl Session {
         engine::run(py, |control| self.0.controlled_by(control).read_batches(capsules::read_stream(stream)?)).map(Frame)
     }
 
-    fn read_array(&self, py: Python, schema: &Bound<PyCapsule>, array: &Bound<PyCapsule>) -> PyResult<Frame> {
-        let batch = capsules::take_batch(schema, array)?;
-        engine::run(py, |_| self.0.read_batches(batch)).map(Frame)
-    }
-
     fn read_file(&self, py: Python, path: PathBuf, format: &str) -> PyResult<Frame> {
         let read = || match format {
             "parquet" => self.0.read_parquet(path),
