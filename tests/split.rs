@@ -1,20 +1,22 @@
 //! Runs queries piece by piece on tables that are cut at random, as a cluster would, and compares with one process.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroU32;
 use std::path::Path;
 
 use libtest_mimic::Trial;
 use rand::prelude::*;
 use segfuse::arrow::array::RecordBatch;
+use segfuse::arrow::compute::cast;
+use segfuse::arrow::datatypes::DataType;
 use segfuse::split::{Input, Route, Split};
 use segfuse::{Backend, Control, ErrorKind, Result, Session};
 use sqllogictest::{DefaultColumnType, Record};
 
-use crate::support::{on_each_backend, printed, trial, trials};
+use crate::support::{on_each_backend, printed, rows_of, trial, trials};
 
 pub fn trials() -> Vec<Trial> {
-    let mut trials = trials!("split": routes, refusals, only_what_is_read_changes_hands);
+    let mut trials = trials!("split": routes, refusals, text_is_dealt_by_value, only_what_is_read_changes_hands);
     trials.extend(on_each_backend("split::answers", answers));
     for path in crate::sql::files() {
         let name = format!("split::{}", crate::sql::name_of(&path));
@@ -208,6 +210,27 @@ fn refusals() {
         let error = split(&session, sql).err().unwrap_or_else(|| panic!("{sql} was split"));
         assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains(reason), "{sql}\n{error}");
     }
+}
+
+fn text_is_dealt_by_value() {
+    let session = session(Backend::Cpu);
+    let split = split(&session, "SELECT name, median(v) FROM t GROUP BY name").unwrap();
+    let rows = session.sql("SELECT name, v FROM t").unwrap().collect().unwrap().remove(0);
+    let dictionary = DataType::Dictionary(DataType::Int8.into(), DataType::Utf8View.into());
+    let layouts = [DataType::Utf8, DataType::LargeUtf8, DataType::Utf8View, dictionary];
+    let mut buckets = HashMap::new();
+    // Each block meets the words in another order.
+    for (first, layout) in layouts.iter().enumerate() {
+        let [names, values] = [0, 1].map(|column| rows.column(column).slice(first, 5));
+        let block = RecordBatch::try_from_iter([("name", cast(&names, layout).unwrap()), ("v", values)]).unwrap();
+        let sent = split.run(0, vec![vec![block]], &Control::new()).unwrap();
+        for (bucket, rows) in split.deal(0, sent, NonZeroU32::new(1000).unwrap()).unwrap() {
+            rows_of(&rows)
+                .iter()
+                .for_each(|row| assert_eq!(*buckets.entry(row[0].to_string()).or_insert(bucket), bucket));
+        }
+    }
+    assert_eq!(buckets.into_values().collect::<HashSet<_>>().len(), 5);
 }
 
 fn only_what_is_read_changes_hands() {

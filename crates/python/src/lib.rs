@@ -13,6 +13,7 @@ mod interrupt;
 mod outcome;
 mod profile;
 mod session;
+mod split;
 mod stream;
 mod tensors;
 
@@ -30,6 +31,7 @@ mod _native {
         outcome::Outcome,
         profile::{Profile, StageProfile},
         session::Session,
+        split::{Piece, Split},
         stream::Stream,
         tensors::{Tensor, collect_tensors, gpu_stream, read_tensors},
     };
