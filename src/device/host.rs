@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, StructArray};
+use arrow::array::{ArrayData, RecordBatch, RecordBatchOptions, StructArray};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
@@ -33,7 +33,7 @@ pub unsafe fn import_batch(mut array: FFI_ArrowArray, schema: &SchemaRef) -> Res
     // SAFETY: the caller vouches for the type, and the array is ours.
     let data = unsafe {
         drop_buffers_of_nulls((&raw mut array).cast(), &data_type);
-        from_ffi_and_data_type(array, data_type).map_err(malformed)?
+        from_ffi_and_data_type(array, data_type).map(with_plain_empties).map_err(malformed)?
     };
     for (field, column) in schema.fields().iter().zip(data.child_data()) {
         column
@@ -63,6 +63,16 @@ struct Head {
     n_children: i64,
     _buffers: *const c_void,
     children: *const *mut Head,
+}
+
+/// An array of no lists or strings may have any offset, and pyarrow leaves stale ones, which Arrow's checks refuse.
+fn with_plain_empties(data: ArrayData) -> ArrayData {
+    if data.is_empty() {
+        return ArrayData::new_empty(data.data_type());
+    }
+    let children = data.child_data().iter().cloned().map(with_plain_empties).collect();
+    // SAFETY: each child keeps its type and length, so the array is as valid as it was.
+    unsafe { data.into_builder().child_data(children).build_unchecked() }
 }
 
 /// An array of the null type has no buffers, but Polars counts one.

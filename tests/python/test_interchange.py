@@ -215,3 +215,16 @@ def test_a_name_that_arrow_cannot_export_is_refused():
     for rows in frame, frame.stream():
         with pytest.raises(segfuse.InvalidError, match="cannot hand over"):
             pa.table(rows)
+
+
+@pytest.mark.parametrize("items", [[[1, 2], [3]], ["ab", "c"]])
+def test_an_empty_array_may_have_a_stale_offset(items):
+    whole = pa.array(items)
+    _, offsets, values, *_ = whole.buffers()
+    if whole.type == pa.string():
+        empty = pa.Array.from_buffers(whole.type, 0, [None, offsets[4:], values])
+    else:
+        empty = pa.Array.from_buffers(whole.type, 0, [None, offsets[4:]], children=[whole.values])
+    batch = pa.record_batch({"x": pa.ListArray.from_arrays([0, 0], empty)})
+    sent = pa.ipc.read_record_batch(batch.serialize(), batch.schema)
+    assert pa.table(segfuse.sql("FROM t", t=sent).collect()).to_pylist() == [{"x": []}]
