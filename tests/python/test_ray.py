@@ -5,6 +5,7 @@ tests/split.rs tries the split itself on many more queries, without Ray.
 
 import importlib
 import ipaddress
+import itertools
 import os
 import re
 import runpy
@@ -80,7 +81,7 @@ def events() -> pa.Table:
 def blocks(events: pa.Table) -> Dataset:
     """Of uneven sizes, and two of them empty."""
     ends = [0, 0, 1, 1700, 1700, len(events)]
-    return ray.data.from_arrow([events[start:end] for start, end in zip(ends, ends[1:])])
+    return ray.data.from_arrow([events[start:end] for start, end in itertools.pairwise(ends)])
 
 
 def run(query: segfuse.ray.Query) -> Dataset:
@@ -156,7 +157,9 @@ def test_blocks_may_differ_in_layout_and_in_inferred_types() -> None:
 
 def test_blocks_of_pandas_and_of_tensors() -> None:
     frame = pd.DataFrame({"k": ["a", None, "a"], "v": [1.0, 2.0, 4.0]})
-    assert_same(run(segfuse.ray.sql(MEDIANS, t=ray.data.from_pandas([frame[:1], frame[1:]]))), segfuse.sql(MEDIANS, t=frame))
+    assert_same(
+        run(segfuse.ray.sql(MEDIANS, t=ray.data.from_pandas([frame[:1], frame[1:]]))), segfuse.sql(MEDIANS, t=frame)
+    )
     matrix = np.arange(12.0).reshape(3, 4)
     medians = run(segfuse.ray.sql("SELECT list_median(data) FROM t", t=ray.data.from_numpy(matrix)))
     assert sorted(rows_of(medians)) == ["1.5", "5.5", "9.5"]
@@ -249,12 +252,13 @@ def test_workers_get_the_clusters_gpu(events: pa.Table, blocks: Dataset, tmp_pat
 @pytest.fixture
 def without_gpu(monkeypatch: pytest.MonkeyPatch) -> None:
     """Spares code that takes the defaults the start of an actor for each step."""
-    monkeypatch.setattr(ray, "cluster_resources", lambda resources=ray.cluster_resources(): resources | {"GPU": 0})
+    resources = ray.cluster_resources() | {"GPU": 0}
+    monkeypatch.setattr(ray, "cluster_resources", resources.copy)
 
 
 @pytest.mark.usefixtures("without_gpu")
 def test_the_example(capsys: pytest.CaptureFixture[str]) -> None:
-    example = runpy.run_path(str(ROOT / "examples/cluster/route_delays.py"))
+    example = runpy.run_path(str(ROOT / "examples/python/ray_route_delays.py"))
     flights = segfuse.read_parquet(ROOT / "data/flights.parquet")
     expected = segfuse.sql(example["QUERY"], flights=flights).bind(100)
     assert rows_of(example["result"]) == rows_of(pa.table(expected.collect()))
@@ -266,7 +270,7 @@ def test_the_manual(monkeypatch: pytest.MonkeyPatch) -> None:
     manual, names = (ROOT / "docs/ray.md").read_text(), dict[str, Any]()
     monkeypatch.chdir(ROOT)
     for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
-        exec(code, names)
+        exec(code, names)  # noqa: S102
     assert f"```text\n{names['query'].explain()}```" in manual
 
 

@@ -68,7 +68,9 @@ class Driver:
             rows = self._datasets[name].select_columns(columns or self._job.recipe.schemas[name].names[:1])
             if not step.takes_parcels:
                 return rows.map_batches(batch_size=None, **options)
-            return rows.map_batches(as_parcel, batch_size=None, batch_format="pyarrow").map_batches(batch_size=1, **options)
+            return rows.map_batches(as_parcel, batch_size=None, batch_format="pyarrow").map_batches(
+                batch_size=1, **options
+            )
         first, *others = (self._shares[share] for share in piece.shares if self._shares[share].count())
         if self._pieces[piece.shares[0]].route == "keys":
             # Unlike a batch, a group of Ray's is never cut.

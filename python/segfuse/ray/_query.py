@@ -94,5 +94,5 @@ def _schema(name: str, dataset: Dataset) -> pa.Schema:
         return schema.base_schema
     # Only its values tell the type of a pandas column of objects.
     for sample in dataset.limit(_SAMPLED_ROWS).iter_batches(batch_size=_SAMPLED_ROWS, batch_format="pyarrow"):
-        return sample.schema
+        return pa.table(sample).schema
     raise InvalidError(f"the Dataset `{name}` has no rows, and Ray does not know its columns' types")
