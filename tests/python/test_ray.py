@@ -53,7 +53,8 @@ def cluster() -> Iterator[None]:
             include_dashboard=False,
             _node_ip_address="127.0.0.1",
             _temp_dir=home,
-            _system_config={"enable_metrics_collection": False},
+            # A worker takes seconds to start, so idle ones are kept.
+            _system_config={"enable_metrics_collection": False, "kill_idle_workers_interval_ms": 0},
         )
         patch.setattr(ray.data.DataContext.get_current(), "enable_progress_bars", False)
         yield
@@ -124,6 +125,12 @@ def assert_same(found: Dataset, expected: Frame) -> None:
 def test_the_answer_is_that_of_one_process(query: str, events: pa.Table, blocks: Dataset) -> None:
     labels = pd.DataFrame({"k": [1, 2, 2], "label": ["one", "two", "deux"]})
     assert_same(run(segfuse.ray.sql(query, t=blocks, labels=labels)), segfuse.sql(query, t=events, labels=labels))
+
+
+def test_a_group_is_not_cut_where_it_outgrows_rays_blocks(events: pa.Table, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(ray.data.DataContext.get_current(), "target_max_block_size", 1000)
+    small_blocks = ray.data.from_arrow([events[start : start + 500] for start in range(0, len(events), 500)])
+    assert_same(run(segfuse.ray.sql(MEDIANS, t=small_blocks)), segfuse.sql(MEDIANS, t=events))
 
 
 @pytest.mark.parametrize("limit", ["", "LIMIT 7 OFFSET 2"])
