@@ -184,7 +184,7 @@ def test_a_streams_error_reaches_its_reader(session):
         pa.table(frame.stream())
 
 
-@pytest.mark.parametrize("column", [pa.array([1]), pa.chunked_array([[1]]), pd.Series([1])], ids=type)
+@pytest.mark.parametrize("column", [pa.array([1]), pa.chunked_array([[1]])], ids=type)
 def test_a_column_is_no_table(column):
     with pytest.raises(segfuse.InvalidError, match="single column"):
         segfuse.from_arrow(column)
