@@ -6,6 +6,7 @@ It runs on the Ray cluster that RAY_ADDRESS names, or else starts one on this ma
 from pathlib import Path
 
 import ray
+
 import segfuse.ray
 
 QUERY = """

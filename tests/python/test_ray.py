@@ -20,9 +20,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import ray
+from ray.data import Dataset
+
 import segfuse
 import segfuse.ray
-from ray.data import Dataset
 from segfuse import Frame, col
 
 # Ray brings its own, which can be imported once Ray is.
