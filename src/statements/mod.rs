@@ -70,7 +70,7 @@ impl Session {
     pub(crate) fn write(&self, frame: &Frame, file: OutputFile) -> Result<Outcome> {
         let (query, context) = (frame.prepare()?, self.settings.context());
         let (started, mut profile, mut running) = (Instant::now(), Profile::default(), Duration::ZERO);
-        file.write_stream(&query.plan.schema, &mut |sink| {
+        file.write_stream(&query.plan.schema, &context, &mut |sink| {
             let (started, mut writing) = (Instant::now(), Duration::ZERO);
             profile = query.for_each_batch_in(&context, &query.placement(), &mut |batch| {
                 let started = Instant::now();

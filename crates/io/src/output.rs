@@ -7,7 +7,7 @@ use arrow::array::{RecordBatch, RecordBatchWriter};
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use flate2::write::GzEncoder;
-use segfuse_ir::{Error, Result};
+use segfuse_ir::{Context, Error, Result};
 
 use crate::format::{extension, has_tabs};
 use crate::{Compression, Destination, Fallible, Format, WriteOptions, complaint, file_error, parquet, text};
@@ -71,15 +71,20 @@ impl OutputFile {
 
     /// Writes `batches`. The file appears, or replaces an older one, only once it is complete.
     pub fn write(self, schema: &SchemaRef, batches: &[RecordBatch]) -> Result<()> {
-        self.write_stream(schema, &mut |sink| batches.iter().try_for_each(sink))
+        self.write_stream(schema, &Context::default(), &mut |sink| batches.iter().try_for_each(sink))
     }
 
     #[doc(hidden)]
-    pub fn write_stream(self, schema: &SchemaRef, batches: Batches) -> Result<()> {
-        self.destination.deliver(|out| self.compress(out, schema, batches)).map_err(|cause| {
+    pub fn write_stream(self, schema: &SchemaRef, context: &Context, batches: Batches) -> Result<()> {
+        let write = |out: &mut (dyn Write + Send)| self.compress(&mut Cancellable { out, context }, schema, batches);
+        self.destination.deliver(write).map_err(|cause| {
             // The query's own failure is not this file's.
             let own = cause.downcast_ref::<io::Error>().and_then(|cause| cause.get_ref()?.downcast_ref::<Error>());
-            own.cloned().unwrap_or_else(|| file_error("write", &self.destination.path, cause))
+            context
+                .proceed()
+                .err()
+                .or(own.cloned())
+                .unwrap_or_else(|| file_error("write", &self.destination.path, cause))
         })
     }
 
@@ -115,6 +120,23 @@ impl OutputFile {
             }
             Format::Json => Ok(text::json::write(out, batches, options.as_array.unwrap_or(extension == "json"))?),
         }
+    }
+}
+
+/// Stops an encoder within a batch, which may take seconds.
+struct Cancellable<'a> {
+    out: &'a mut (dyn Write + Send),
+    context: &'a Context,
+}
+
+impl Write for Cancellable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.context.proceed().map_err(io::Error::other)?;
+        self.out.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
     }
 }
 
