@@ -94,17 +94,23 @@ impl<'a> Execution<'a> {
     }
 
     /// All of `store` in memory, in at least one part and as few as need no copy.
-    pub(super) fn load(&self, store: Store) -> Result<Vec<Encoded>> {
-        let (types, context) = (&store.types, self.context);
+    pub(super) fn load(&self, Store { types, mut entries, file, .. }: Store) -> Result<Vec<Encoded>> {
+        let (types, settings, context) = (&types, self.query.settings, self.context);
         let load = |(entry, _): &(Arc<Entry>, usize)| match &**entry {
             Entry::Held { part, .. } => Ok(part.clone()),
             Entry::Spilled(spilled) => {
                 context.proceed().and_then(|()| spilled.load()).map(|it| Encoded::host(types, vec![it]))
             }
         };
-        let loaded: Vec<_> = match store.entries.iter().any(|(entry, _)| matches!(**entry, Entry::Spilled(_))) {
-            true => self.query.settings.parallel(|| store.entries.par_iter().map(load).collect::<Result<_>>())?,
-            false => store.entries.iter().map(load).collect::<Result<_>>()?,
+        let is_spilled = |(entry, _): &(Arc<Entry>, usize)| matches!(**entry, Entry::Spilled(_));
+        let loaded: Vec<_> = if entries.iter().any(is_spilled) {
+            let loaded = settings.parallel(|| entries.par_iter().map(load).collect::<Result<_>>())?;
+            // Closing a file frees its pages, which takes as long as all threads took to read them.
+            entries.retain(is_spilled);
+            settings.later(move || drop((entries, file)));
+            loaded
+        } else {
+            entries.iter().map(load).collect::<Result<_>>()?
         };
         let mut parts: Vec<Encoded> = vec![];
         for part in loaded {

@@ -204,6 +204,14 @@ impl Settings {
         }
     }
 
+    /// Leaves `work` to the session's threads, and does not wait for it.
+    pub fn later(&self, work: impl FnOnce() + Send + 'static) {
+        match self.pool.get() {
+            Some(pool) => pool.spawn(work),
+            None => rayon::spawn(work),
+        }
+    }
+
     /// Runs parallel work on the session's threads. Waking them takes as long as a small kernel, so only work that
     /// grows with the data comes here.
     pub fn parallel<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
