@@ -92,8 +92,18 @@ pub struct Run {
     pub stage: Stage,
     pub parameters: Vec<Parameter>,
     pub tables: Vec<SideTable>,
+    /// Of a partition, the rows that later steps want. A backend may leave others out.
+    pub top: Option<GroupTop>,
     /// The operations that fused into the stage, in the user's terms, one line each.
     pub fused: Vec<String>,
+}
+
+/// The first `rows` of each group in the order of one payload, those that tie with the last, and those where it is NULL.
+#[derive(Clone, Copy, Debug)]
+pub struct GroupTop {
+    pub payload: usize,
+    pub descending: bool,
+    pub rows: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -16,6 +16,7 @@ pub const TESTS: Tests = named![
     a_file_is_read_in_rounds,
     row_groups_are_read_abreast_only_where_order_is_unseen,
     a_range_need_not_fit,
+    a_sieved_partition_gives_the_same_tops,
     a_group_larger_than_the_limit_is_exact,
     a_long_chain_of_steps_runs,
     a_result_far_larger_than_its_input_comes_in_pieces,
@@ -154,6 +155,27 @@ fn a_range_need_not_fit(backend: Backend) {
         "FROM range((SELECT count(*) FROM t))",
     ] {
         assert!(checked(&session, sql).batches().len() > 1, "{sql}");
+    }
+}
+
+fn a_sieved_partition_gives_the_same_tops(backend: Backend) {
+    let table = "CREATE TABLE u AS SELECT i, nullif(i % 7, 3) AS k, nullif(i * 7919 % 1009 - 500, 500) AS n, \
+                 [0, -0.0::DOUBLE, 'nan'::DOUBLE, NULL, i * 31 % 1013][least(i % 997, 4) + 1] AS d FROM range(40000) AS t(i)";
+    let builder = || Session::builder().backend(backend).threads(1);
+    let sessions = [builder(), builder().without_rewrites()].map(session);
+    sessions.iter().for_each(|session| drop(session.execute(table).unwrap()));
+    for (condition, is_sieved) in [
+        ("row_number() OVER (PARTITION BY k ORDER BY n DESC) <= 3", true),
+        ("rank() OVER (PARTITION BY k * 1000000007 ORDER BY n NULLS FIRST) <= 16", true),
+        ("rank() OVER (PARTITION BY k ORDER BY d) = 1", true),
+        ("row_number() OVER (PARTITION BY k ORDER BY d DESC, n) < 9", true),
+        ("row_number() OVER (PARTITION BY k ORDER BY i DESC) <= 2", false),
+        ("row_number() OVER (PARTITION BY k ORDER BY n) <= 2 AND count(*) OVER (PARTITION BY k) > 999", false),
+    ] {
+        let sql = format!("SELECT i FROM u WHERE i % 11 > 0 QUALIFY {condition} ORDER BY i");
+        let [sieved, plain] = sessions.each_ref().map(|session| session.execute(&sql).unwrap());
+        assert_eq!(printed(sieved.batches()), printed(plain.batches()), "{sql}");
+        assert_eq!(has_strategy(&sieved, "sieved"), is_sieved && backend == Backend::Cpu, "{sql}");
     }
 }
 

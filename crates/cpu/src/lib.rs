@@ -21,11 +21,24 @@ use arrow::array::ArrayRef;
 use segfuse_ir::{Chunk, Context, Result, Scalar, Sink, Stage};
 
 pub use self::deal::{BUCKETS, KeyColumns, KeyRow, Route};
+pub use self::group::Top;
 pub use self::join::JoinIndex;
 
 /// Runs `stage` over `input` on the current rayon pool. No chunk of the result is empty.
 pub fn run(
     stage: &Stage,
+    parameters: &[Scalar],
+    tables: &[ArrayRef],
+    input: &[Chunk],
+    context: &Context,
+) -> Result<Vec<Chunk>> {
+    run_for_top(stage, None, parameters, tables, input, context)
+}
+
+/// As [`run`], where only a `top` of each group is wanted if the stage is a partition.
+pub fn run_for_top(
+    stage: &Stage,
+    top: Option<Top>,
     parameters: &[Scalar],
     tables: &[ArrayRef],
     input: &[Chunk],
@@ -38,7 +51,7 @@ pub fn run(
         Sink::Unnest { over, columns } => sink::rows::elements(job, keep, *over, columns),
         Sink::Total(columns) => sink::total::run(job, columns),
         Sink::Partition { keys, payloads } if keys.is_empty() => sink::whole::run(job, keep, payloads),
-        Sink::Partition { keys, payloads } => sink::partition::run(job, keep, keys, payloads),
+        Sink::Partition { keys, payloads } => sink::partition::run(job, keep, keys, payloads, top),
         Sink::HashAggregate { keys, reductions } => sink::aggregate::run(job, keep, keys, reductions),
         Sink::Sort { keys, columns, offset, limit } => sink::sort::run(job, keep, keys, columns, *offset, *limit),
     }?;

@@ -65,3 +65,9 @@ pub const FRAME_LEAF: usize = 8;
 
 /// How often, on average, an element may be indexed by tiles that select in frames, before they share one index.
 pub const FRAME_OVERLAP_MAX: usize = 3;
+
+/// The longest top for which a partition sieves its rows: a row that passes costs a step for each place.
+pub const SIEVED_TOP_MAX: usize = 16;
+
+/// Rows for each place in the groups' tops from which a sieve pays: in random order, one row in this many then passes.
+pub const SIEVE_ROWS_PER_PLACE: usize = 6;

@@ -203,7 +203,7 @@ impl Fusion {
         let tables = open.side_tables(&stage, open.step, &mut self.steps, &subquery)?;
         let source = Source { step: self.steps.len(), shapes: result_shapes(&stage, open.shapes()), slots };
         let (parameters, fused) = (open.parameters.take(), open.take_notes());
-        self.steps.push(Step::Run(Box::new(Run { input: open.step, stage, parameters, tables, fused })));
+        self.steps.push(Step::Run(Box::new(Run { input: open.step, stage, parameters, tables, top: None, fused })));
         Ok(source)
     }
 }

@@ -2,16 +2,17 @@
 
 use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
-use segfuse_ir::{Elements, Matches, Op, Output, Result, Sink};
+use segfuse_ir::{Elements, Matches, Op, Output, Result, Sink, Type};
 
 use super::Fusion;
 use super::demand::{Demand, Need, certain, split, uncertain};
 use super::stage::{Open, Rows, Source};
-use crate::SideTable;
 use crate::expr::{ExprId, Exprs};
 use crate::logical::Windows;
 use crate::lower::{List, Slot, Table};
+use crate::types::SqlType;
 use crate::window::{Partition, Sorted, Top, Way, WindowCall};
+use crate::{GroupTop, SideTable, Step};
 
 /// What the rows of a window operator are needed for.
 struct Work<'a> {
@@ -43,6 +44,17 @@ impl<'a> Work<'a> {
 
     fn calls(&self, way: Way) -> impl Iterator<Item = &WindowCall<'a>> {
         self.calls.iter().filter(move |call| call.way() == way)
+    }
+
+    /// The only rows that matter, if they can be told by a payload whose machine values are in its order.
+    fn top(&self, exprs: &Exprs, payloads: &HashMap<ExprId, Slot>) -> Option<GroupTop> {
+        let (rank, rows) = self.windows.top.filter(|_| self.calls(Way::Whole).next().is_none())?;
+        let (key, direction) = *exprs.window(rank)?.order().first()?;
+        let ty = &exprs[key].ty;
+        let is_plain =
+            *ty != SqlType::Text && !ty.is_keyed_by_text() && !matches!(ty.machine(), Type::Bool | Type::I128);
+        let (payload, rows) = (payloads.get(&key).filter(|_| is_plain)?.column, rows.try_into().ok()?);
+        Some(GroupTop { payload, descending: direction.descending, rows })
     }
 }
 
@@ -146,7 +158,11 @@ impl Fusion {
         let sink =
             Sink::Partition { keys: keys.iter().map(|key| stage.key(*key)).collect(), payloads: values.collect() };
         let keep = stage.keep();
-        Ok(Partitioned { source: self.emit(stage, keep, sink, slots)?, payloads, tie_breaker })
+        let source = self.emit(stage, keep, sink, slots)?;
+        if let Step::Run(run) = &mut self.steps[source.step] {
+            run.top = work.top(&exprs, &payloads);
+        }
+        Ok(Partitioned { source, payloads, tie_breaker })
     }
 
     /// A list can be repeated for each element only if it is an input column.

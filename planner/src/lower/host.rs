@@ -260,7 +260,7 @@ impl Finish<'_> {
         let stage = self.lowering.builder.borrow().finish(self.lowering.always, sink.clone())?;
         let (tables, parameters) = (self.tables(&stage)?, self.lowering.parameters.borrow().clone());
         let fused = vec![format!("the arguments of {what}, which runs on the CPU: text and nested values live there")];
-        self.steps.push(Step::Run(Box::new(Run { input: self.input, stage, parameters, tables, fused })));
+        self.steps.push(Step::Run(Box::new(Run { input: self.input, stage, parameters, tables, top: None, fused })));
         self.helpers.insert(sink.clone(), self.steps.len() - 1);
         Ok(self.steps.len() - 1)
     }

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use segfuse_ir::{Level, Result, Type, Value};
+use segfuse_ir::{Level, Nullable, Result, Type, Value};
 
-use super::{Buckets, Packing};
+use super::{Buckets, Packing, Sieve, Top};
 use crate::data::{Buffer, Rows, Vector, count_into, scatter, starts};
 use crate::eval::{Job, Piece, Schedule};
 use crate::parallel;
@@ -39,13 +39,21 @@ struct Dealer<'a> {
     job: &'a Job<'a>,
     schedule: Schedule,
     keep: Value,
+    top: Option<(Top, Nullable)>,
     packing: &'a Packing,
     constants: Vec<Value>,
     shuffled: &'a Shuffled,
 }
 
 impl Shuffled {
-    pub fn new(job: &Job, packing: &Packing, keep: Value, values: impl Iterator<Item = Value>) -> Result<Self> {
+    /// A `top` comes with the payload that it names, whose parts are among the `values`.
+    pub fn new(
+        job: &Job,
+        packing: &Packing,
+        keep: Value,
+        top: Option<(Top, Nullable)>,
+        values: impl Iterator<Item = Value>,
+    ) -> Result<Self> {
         let mut values: Vec<_> = values.collect();
         values.sort();
         values.dedup();
@@ -54,12 +62,13 @@ impl Shuffled {
         let buckets = Buckets::new(packing, job.rows());
         let types = values.iter().map(|value| job.program[*value].ty).chain(buckets.remainder_types()).collect();
         let shuffled = Self { buckets, values, types, columns: Vec::new(), lanes: Vec::new() };
-        let dealer = Dealer { job, schedule, keep, packing, constants, shuffled: &shuffled };
+        let dealer = Dealer { job, schedule, keep, top, packing, constants, shuffled: &shuffled };
         let widths = || shuffled.types.iter().map(|ty| ty.bytes());
         let columns = widths().map(|width| Buffer::new(job.rows() * width, job.context));
         let mut columns = columns.collect::<Result<Vec<_>>>()?;
         let mut room = Rows::of(&mut columns, widths());
-        let lanes = job.lanes(parallel::lanes());
+        // The longer its lane, the more a sieve stops.
+        let lanes = job.lanes(if top.is_some() { rayon::current_num_threads() } else { parallel::lanes() });
         let lanes = lanes.map(|pieces| (pieces, room.take(pieces.iter().map(|piece| piece.rows.len()).sum())));
         let lanes = parallel::map(lanes, |(pieces, room)| dealer.lane(pieces, room))?;
         Ok(Self { columns, lanes, ..shuffled })
@@ -112,20 +121,27 @@ impl Dealer<'_> {
         let types = shuffled.values.iter().map(|value| job.program[*value].ty);
         let types = types.chain(packing.bits.iter().map(|_| packing.word_type()));
         let (mut waiting, mut len): (Vec<_>, _) = (types.map(|ty| (ty, Buffer::default())).collect(), 0);
+        let rows = pieces.iter().map(|piece| piece.rows.len()).sum();
+        let mut sieve = self.top.and_then(|(top, order)| Sieve::new(top, order, packing, rows));
         for run in job.runs(pieces, &self.schedule) {
             let run = run?;
-            let (keep, count) = (run.get(self.keep), run.get(self.keep).count());
+            let (words, keep) = (packing.pack(&run), run.get(self.keep));
+            let passed = sieve.as_mut().map(|sieve| sieve.pass(job, &run, &words, keep)).transpose()?.flatten();
+            sieve.take_if(|_| passed.is_none());
+            let keep = passed.as_ref().unwrap_or(keep);
+            let count = keep.count();
             if len + count > SHUFFLE_ROUND {
                 self.deal(&mut lane, &mut room, &mut waiting);
                 len = 0;
             }
-            let columns = shuffled.values.iter().map(|value| run.get(*value).clone()).chain(packing.pack(&run));
+            let columns = shuffled.values.iter().map(|value| run.get(*value).clone()).chain(words);
             for ((ty, buffer), column) in waiting.iter_mut().zip(columns) {
                 column.write_filtered(keep, buffer.grow(count * ty.bytes(), job.context)?);
             }
             len += count;
             lane.constants = self.constants.iter().map(|value| (*value, run.get(*value).repeat(0, 0))).collect();
         }
+        sieve.inspect(|_| job.context.note_strategy("sieved"));
         self.deal(&mut lane, &mut room, &mut waiting);
         Ok(lane)
     }

@@ -70,7 +70,7 @@ impl Aggregation<'_> {
 
     /// The rows are dealt into buckets, and each bucket gets a table.
     fn in_buckets(&self) -> Result<Vec<Chunk>> {
-        let shuffled = Shuffled::new(self.job, &self.packing, self.keep, self.operands())?;
+        let shuffled = Shuffled::new(self.job, &self.packing, self.keep, None, self.operands())?;
         let is_hashed = matches!(shuffled.buckets, Buckets::Hashed { .. });
         self.job.context.note_strategy(if is_hashed { "hashed buckets" } else { "dense buckets" });
         parallel::map(shuffled.shares(), |(buckets, _)| {
