@@ -40,13 +40,18 @@ fn complaint(message: impl Into<String>) -> Error {
 
 /// Names the file in `cause`, unless the query itself stopped the work.
 fn file_error(verb: &str, path: &Path, cause: Cause) -> Error {
-    let error = match cause.downcast::<Error>() {
-        Ok(error) if error.kind() != ErrorKind::Io => return *error,
+    match error_of(cause) {
+        error if error.kind() != ErrorKind::Io => error,
+        error => error.prefixed(format_args!("cannot {verb} `{}`: ", path.display())),
+    }
+}
+
+fn error_of(cause: Cause) -> Error {
+    match cause.downcast::<Error>() {
         Ok(error) => *error,
         // Decoders quote the file's own bytes, over several lines.
         Err(cause) => complaint(cause.to_string().trim_end().replace(char::is_control, " ")),
-    };
-    error.prefixed(format_args!("cannot {verb} `{}`: ", path.display()))
+    }
 }
 
 /// Runs a decoder, and names the file in its failure. Arrow's and Parquet's decoders panic on some damaged files.

@@ -15,9 +15,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
-use segfuse_ir::Context;
+use segfuse_ir::{Context, Result};
 
-use crate::{Compression, Fallible, complaint};
+use crate::{Compression, Fallible, complaint, error_of};
 
 const BLOCK_BYTES: usize = 4 << 20;
 
@@ -62,10 +62,10 @@ impl Stored {
         if io::stdin().is_terminal() {
             return Err(complaint("standard input is the terminal").with_help("pipe a file in, or name it").into());
         }
-        static COPY: Mutex<Option<Fallible<Stored>>> = Mutex::new(None);
+        static COPY: Mutex<Option<Result<Stored>>> = Mutex::new(None);
         let mut copy = lock(&COPY);
-        let copy = copy.get_or_insert_with(|| Spool::default().copy(io::stdin(), context));
-        copy.as_ref().cloned().map_err(|cause| cause.to_string().into())
+        let copy = copy.get_or_insert_with(|| Spool::default().copy(io::stdin(), context).map_err(error_of));
+        Ok(copy.clone()?)
     }
 
     pub fn decompressed(self, compression: Compression, spool: &Spool, context: &Context) -> Fallible<Self> {
