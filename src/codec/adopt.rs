@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, UInt64Array};
 use arrow::datatypes::DataType;
 use segfuse_ir::Binary::Add;
-use segfuse_ir::{Builder, ColumnType, Elements, Nullable, Op, Output, Part, Result, Sink, Stage, Type};
+use segfuse_ir::{Builder, ColumnType, Context, Elements, Nullable, Op, Output, Part, Result, Sink, Stage, Type};
 use segfuse_planner::{Encoding, column_type};
 
 use super::{Codec, encoding, value_type};
@@ -13,7 +13,12 @@ use super::{Codec, encoding, value_type};
 impl Codec {
     /// Takes over what columns of these types stand for in a `kept` table. If their values must change for that, gives
     /// the stage that changes them, and its side tables.
-    pub fn adopt(&mut self, kept: &Self, types: &[DataType]) -> Result<Option<(Stage, Vec<ArrayRef>)>> {
+    pub fn adopt(
+        &mut self,
+        kept: &Self,
+        types: &[DataType],
+        context: &Context,
+    ) -> Result<Option<(Stage, Vec<ArrayRef>)>> {
         let shifts: Vec<_> = types.iter().map(|ty| self.handles.include(&kept.handles, value_type(ty))).collect();
         let is_foreign = !self.dictionary.shares(&kept.dictionary);
         let is_recoded: Vec<_> = types.iter().map(|ty| is_foreign && encoding(ty) == Encoding::Text).collect();
@@ -21,7 +26,11 @@ impl Codec {
         if !changes.contains(&true) {
             return Ok(None);
         }
-        let codes = if is_recoded.contains(&true) { self.dictionary.absorb(&kept.dictionary)? } else { vec![0].into() };
+        let codes = if is_recoded.contains(&true) {
+            self.dictionary.absorb(&kept.dictionary, context)?
+        } else {
+            vec![0].into()
+        };
         let stage = stage(&types.iter().map(column_type).collect::<Vec<_>>(), &changes)?;
         Ok(Some((stage, vec![Arc::new(codes), Arc::new(UInt64Array::from(shifts))])))
     }

@@ -161,8 +161,8 @@ impl Dictionary {
     }
 
     /// For each of `words`, its code here.
-    pub(super) fn intern_all(&mut self, words: &Words) -> Result<Vec<u32>> {
-        words.hashed().map(|(word, hash)| self.intern_hashed(word, hash)).collect()
+    pub(super) fn intern_all(&mut self, words: &Words, context: &Context) -> Result<Vec<u32>> {
+        words.hashed().map(|(word, hash)| context.proceed().and_then(|()| self.intern_hashed(word, hash))).collect()
     }
 
     fn intern_hashed(&mut self, word: &[u8], hash: u64) -> Result<u32> {
@@ -206,8 +206,8 @@ impl Dictionary {
     }
 
     /// For each code of a `frozen` dictionary, its code here.
-    pub fn absorb(&mut self, frozen: &Self) -> Result<UInt32Array> {
-        self.intern_all(&frozen.shared.words).map(UInt32Array::from)
+    pub fn absorb(&mut self, frozen: &Self, context: &Context) -> Result<UInt32Array> {
+        self.intern_all(&frozen.shared.words, context).map(UInt32Array::from)
     }
 
     pub fn order(&mut self, settings: &Settings, context: &Context) -> Result<&Order> {

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use segfuse_ir::{Chunk, Context, Error, ErrorKind, Result};
 use segfuse_planner::{Encoding, Formula, SideTable};
 
+use super::lists::{list_items, with_items};
 use super::{Codec, pieces};
 use crate::settings::Settings;
 
@@ -187,7 +188,18 @@ impl Codec {
         let too_large = || Error::new(ErrorKind::Limit, "one run of rows holds more than 2^31 elements or bytes");
         let inputs = columns.iter().zip(formula.inputs());
         let inputs = inputs.map(|(column, ty)| self.decode_column(column, ty, context)?.ok_or_else(too_large));
-        formula.evaluate(&inputs.collect::<Result<Vec<_>>>()?)
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        if !formula.is_per_item() {
+            return formula.evaluate(&inputs);
+        }
+        // One list may be as long as a table.
+        let columns: Vec<_> = inputs.iter().filter_map(list_items).collect();
+        let items = Chunk { rows: columns[0].len(), columns };
+        let pieces: Vec<_> = if items.rows > PIECE_ROWS { pieces(&items, PIECE_ROWS).collect() } else { vec![items] };
+        let results = pieces.par_iter().map(|piece| context.proceed().and_then(|()| formula.evaluate(&piece.columns)));
+        let results: Vec<_> = results.collect::<Result<_>>()?;
+        let results = concat(&Vec::from_iter(results.iter().map(AsRef::as_ref))).map_err(|_| too_large())?;
+        with_items::<i32>(&inputs[0], results, context)
     }
 }
 

@@ -11,6 +11,9 @@ use segfuse_ir::{Context, Error, Result};
 
 use super::dictionary::{Dictionary, Words};
 
+/// Between two looks at whether the query is cancelled.
+const WORDS_PER_CHECK: usize = 4096;
+
 /// Each array's codes. Arrays of one column have one type.
 pub(super) fn encode(arrays: &[ArrayRef], dictionary: &mut Dictionary, context: &Context) -> Result<Vec<ArrayRef>> {
     if arrays.iter().any(|array| array.as_any_dictionary_opt().is_some()) {
@@ -19,10 +22,10 @@ pub(super) fn encode(arrays: &[ArrayRef], dictionary: &mut Dictionary, context: 
     // Threads only read the dictionary. The words that they miss go in between rounds, so later rounds miss few.
     let mut encoded = Vec::with_capacity(arrays.len());
     for round in arrays.chunks(rayon::current_num_threads()) {
-        context.proceed()?;
         let known = dictionary.len();
         let found: Vec<_> = round.par_iter().map(|array| look_up(array, dictionary, context)).collect::<Result<_>>()?;
-        let added: Vec<_> = found.iter().map(|(_, missed)| dictionary.intern_all(missed)).collect::<Result<_>>()?;
+        let added: Vec<_> =
+            found.iter().map(|(_, missed)| dictionary.intern_all(missed, context)).collect::<Result<_>>()?;
         encoded.par_extend(found.into_par_iter().zip(added).zip(round).map(|(((mut codes, _), added), array)| {
             if !added.is_empty() {
                 let missed = codes.iter_mut().filter(|code| **code as usize >= known);
@@ -38,6 +41,9 @@ pub(super) fn encode(arrays: &[ArrayRef], dictionary: &mut Dictionary, context: 
 fn look_up(array: &ArrayRef, dictionary: &Dictionary, context: &Context) -> Result<(Vec<u32>, Words)> {
     let (mut codes, mut missed) = (context.allocate(array.len())?, Words::default());
     let add = |text: Option<&str>| {
+        if codes.len() % WORDS_PER_CHECK == 0 {
+            context.proceed()?;
+        }
         text.map_or(Ok(0), |text| dictionary.look_up(text, &mut missed)).map(|code| codes.push(code))
     };
     match array.data_type() {

@@ -100,7 +100,9 @@ impl<'a> Execution<'a> {
     fn scan_kept(&mut self, step: usize, scan: &Scan, kept: &Kept, out: &mut Consumer<'_, 'a>) -> Flow {
         let table = kept.table.project(&scan.columns);
         let types: Vec<_> = scan.columns.iter().map(|it| scan.table.schema.field(*it).data_type().clone()).collect();
-        let Some((stage, arrays)) = self.codec.adopt(&kept.codec, &types)? else { return out(self, table) };
+        let Some((stage, arrays)) = self.codec.adopt(&kept.codec, &types, self.context)? else {
+            return out(self, table);
+        };
         self.arguments.insert(step, Arguments::of_tables(&stage.program.tables, arrays));
         let origin = Origin { step, fused: &["recode text".into()], on_gpu: self.on_gpu };
         self.piecewise(&mut Task::derived(origin, stage), table, out)

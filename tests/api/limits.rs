@@ -1,9 +1,9 @@
 //! Queries just within the stated limits, and past them; and Arrow data that must never reach a kernel.
 #![allow(unsafe_code)]
 
-use segfuse::arrow::array::{Array, ArrayData, ArrayDataBuilder, Int32Array, RecordBatch, make_array};
+use segfuse::arrow::array::{Array, ArrayData, ArrayDataBuilder, AsArray, Int32Array, RecordBatch, make_array};
 use segfuse::arrow::buffer::Buffer;
-use segfuse::arrow::datatypes::DataType;
+use segfuse::arrow::datatypes::{DataType, Int8Type};
 use segfuse::{Backend, ErrorKind};
 
 use super::{Tests, answer, named, session_with};
@@ -15,6 +15,9 @@ pub const CPU_TESTS: Tests = named![
     queries_past_a_limit_are_refused,
     malformed_arrow_is_refused,
 ];
+
+/// Each takes some 5 GB and minutes without optimisation, so they run only when asked for.
+pub const HEAVY_TESTS: Tests = named![lists_of_a_result_may_pass_2_to_the_31, text_of_a_result_may_pass_2_to_the_31];
 
 fn listed(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
     (0..count).map(item).collect::<Vec<_>>().join(separator)
@@ -32,6 +35,8 @@ fn large_queries_run(backend: Backend) {
     assert!(answer(&session, "FROM wide ORDER BY c7 DESC LIMIT 1").ends_with(" 2007 2008"));
     let evens = listed(10_000, ", ", |half| (2 * half).to_string());
     assert_eq!(answer(&session, &format!("SELECT count(*) FROM range(30000) AS t(i) WHERE i IN ({evens})")), "10000");
+    let texts = "SELECT 'n' || i FROM range(40000) AS t(i) ORDER BY 1 DESC OFFSET 39997";
+    assert_eq!(answer(&session, texts), "'n10'; 'n1'; 'n0'");
     assert_eq!(answer(&session, &format!("SELECT {}", listed(990, " + ", |_| "1".into()))), "990");
 }
 
@@ -62,6 +67,22 @@ fn queries_past_a_limit_are_refused(backend: Backend) {
         let error = session.execute(&sql).unwrap_err();
         assert!(error.message().contains(complaint), "{sql:.60} gives {}", error.message());
     }
+}
+
+fn lists_of_a_result_may_pass_2_to_the_31(backend: Backend) {
+    let sql = "SELECT list_transform(range(i, i + 750000000), lambda x: (x % 100)::TINYINT) FROM range(3) AS t(i)";
+    let batches = session_with(backend, "").execute(sql).unwrap().into_batches();
+    let lists = batches.iter().flat_map(|batch| batch.column(0).as_list::<i32>().iter().flatten());
+    let ends = lists.map(|list| (list.len(), list.as_primitive::<Int8Type>().values().last().copied()));
+    assert_eq!(ends.collect::<Vec<_>>(), [99, 0, 1].map(|last| (750_000_000, Some(last))));
+}
+
+fn text_of_a_result_may_pass_2_to_the_31(backend: Backend) {
+    let sql = "SELECT repeat(['a', 'b'][i % 2 + 1], 1000000) FROM range(2200) AS t(i)";
+    let batches = session_with(backend, "").execute(sql).unwrap().into_batches();
+    let texts = batches.iter().flat_map(|batch| batch.column(0).as_string::<i32>().iter().flatten());
+    let expected = ["a", "b"].map(|letter| letter.repeat(1_000_000));
+    assert!(texts.eq(expected.iter().cycle().take(2200)));
 }
 
 fn malformed_arrow_is_refused(backend: Backend) {

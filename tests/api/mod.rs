@@ -44,8 +44,10 @@ pub fn trials() -> Vec<Trial> {
         tests.iter().map(move |(name, test)| on_backend(backend, &format!("api::{name}"), move || test(backend)))
     };
     let on_each = tests.into_iter().flat_map(|(name, test)| on_each_backend(&format!("api::{name}"), test));
+    let heavy = limits::HEAVY_TESTS.iter().flat_map(|(name, test)| on_each_backend(&format!("heavy::{name}"), test));
+    let heavy = heavy.map(|trial| trial.with_ignored_flag(true));
     let on_gpu = [device::GPU_TESTS, faults::GPU_TESTS].into_iter().flat_map(|tests| on_one(Backend::Gpu, tests));
-    on_each.chain(on_one(Backend::Cpu, limits::CPU_TESTS)).chain(on_gpu).collect()
+    on_each.chain(on_one(Backend::Cpu, limits::CPU_TESTS)).chain(on_gpu).chain(heavy).collect()
 }
 
 /// A session that has run `script`.

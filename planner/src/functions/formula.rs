@@ -24,7 +24,6 @@ pub struct Formula {
     inputs: Vec<DataType>,
     /// The last is the result.
     terms: Vec<Term>,
-    /// Whether the inputs are lists of equal lengths, for whose items it gives a list of results.
     per_item: bool,
 }
 
@@ -76,16 +75,14 @@ impl Formula {
         if self.per_item { DataType::new_list(ty, true) } else { ty }
     }
 
-    /// A value for each row of `inputs`, whose lists span their whole children; with no inputs, one value.
-    pub fn evaluate(&self, inputs: &[ArrayRef]) -> Result<ArrayRef> {
-        if !self.per_item {
-            return self.evaluate_flat(inputs);
-        }
-        let items: Vec<_> = inputs.iter().map(|lists| lists.as_list::<i32>().values().clone()).collect();
-        list_array(inputs[0].as_list().offsets().clone(), self.evaluate_flat(&items)?, None)
+    /// Whether it takes lists of equal lengths, and gives a list of results for their items.
+    pub fn is_per_item(&self) -> bool {
+        self.per_item
     }
 
-    fn evaluate_flat(&self, inputs: &[ArrayRef]) -> Result<ArrayRef> {
+    /// A value for each row of `inputs`, whose lists span their whole children; with no inputs, one value. A formula
+    /// that [is per item](Self::is_per_item) is given the items.
+    pub fn evaluate(&self, inputs: &[ArrayRef]) -> Result<ArrayRef> {
         let mut values: Vec<ArrayRef> = vec![];
         for term in &self.terms {
             values.push(match term {
