@@ -19,6 +19,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+
+pytest.importorskip("ray")
+
 import ray
 from ray.data import Dataset
 
