@@ -16,6 +16,7 @@ pub const TESTS: Tests = named![
     a_file_is_read_in_rounds,
     row_groups_are_read_abreast_only_where_order_is_unseen,
     a_range_need_not_fit,
+    threads_of_one_session_spill_side_by_side,
     a_sieved_partition_gives_the_same_tops,
     a_group_larger_than_the_limit_is_exact,
     a_long_chain_of_steps_runs,
@@ -95,6 +96,11 @@ fn every_kind_of_stage_gives_the_same_in_pieces(backend: Backend) {
         assert!(has_strategy(&outcome, "in pieces"), "{sql}");
         assert!(outcome.profile().stages().iter().any(|stage| stage.backend() == backend), "{sql}");
     }
+}
+
+fn threads_of_one_session_spill_side_by_side(backend: Backend) {
+    let session = &session(cramped(backend).threads(3));
+    std::thread::scope(|scope| QUERIES.iter().for_each(|sql| drop(scope.spawn(move || checked(session, sql)))));
 }
 
 fn only_what_does_not_fit_is_spilled(backend: Backend) {
