@@ -36,8 +36,7 @@ mod prepared;
 mod profile;
 mod session;
 mod settings;
-#[doc(hidden)]
-pub mod split;
+mod split;
 mod statements;
 mod substitute;
 
@@ -69,15 +68,17 @@ pub mod output {
 
 /// What the `segfuse` command and the Python module need besides. Any release may change it.
 #[doc(hidden)]
-pub mod command {
+pub mod internal {
     pub use segfuse_cuda::{Layout, Owner, cache_folder, findings, search_packages};
     pub use segfuse_io::{Destination, Format, Printable, Screen, WriteOptions, count};
     pub use segfuse_ir::printable;
+    pub use segfuse_planner::split::{Input, Route};
     pub use segfuse_planner::{function_names, type_name};
     pub use segfuse_sql::parse_type;
 
     pub use crate::device::gpu_stream;
     pub use crate::device::host::{import_batch, import_schema};
     pub use crate::expr::called_from;
+    pub use crate::split::Split;
     pub use crate::statements::parse_size;
 }

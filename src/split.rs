@@ -1,4 +1,4 @@
-//! Runs a query piece by piece, for a cluster that holds some of its tables in blocks. Any release may change it.
+//! Runs a query piece by piece, for a cluster that holds some of its tables in blocks.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,7 +9,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use rayon::prelude::*;
 use segfuse_planner::query::Query;
-pub use segfuse_planner::split::{Input, Piece, Route};
+use segfuse_planner::split::{Input, Piece, Route};
 use segfuse_planner::{Step, result_type};
 
 use crate::catalog::{Contents, Opener};

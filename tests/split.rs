@@ -9,7 +9,7 @@ use rand::prelude::*;
 use segfuse::arrow::array::RecordBatch;
 use segfuse::arrow::compute::cast;
 use segfuse::arrow::datatypes::DataType;
-use segfuse::split::{Input, Route, Split};
+use segfuse::internal::{Input, Route, Split};
 use segfuse::{Backend, Control, ErrorKind, Result, Session};
 use sqllogictest::{DefaultColumnType, Record};
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use segfuse::arrow::datatypes::{DataType, Field};
 use segfuse::arrow::ffi::FFI_ArrowSchema;
-use segfuse::command::{Layout, Owner};
 use segfuse::device::ArrowDeviceArray;
+use segfuse::internal::{Layout, Owner};
 use segfuse::{Backend, ErrorKind, Frame, Result, Session, col};
 
 use super::{Tests, answer, named, printed, session_with};

@@ -85,7 +85,7 @@ fn set_and_reset() {
     };
     assert!(spilled("SET memory_limit = '8MB'") > 0);
     assert_eq!(spilled("RESET memory_limit"), 0);
-    let sizes = ["100", "2kb", "1.5 GiB", "3M", "0", "1 parsec"].map(|size| segfuse::command::parse_size(size).ok());
+    let sizes = ["100", "2kb", "1.5 GiB", "3M", "0", "1 parsec"].map(|size| segfuse::internal::parse_size(size).ok());
     assert_eq!(sizes, [Some(100), Some(2000), Some(3 << 29), Some(3_000_000), None, None]);
 }
 

@@ -2,7 +2,7 @@
 
 use libtest_mimic::Trial;
 use segfuse::Session;
-use segfuse::command::{Screen, type_name};
+use segfuse::internal::{Screen, type_name};
 use segfuse::output::TextFormat::{self, Csv, Json, Ndjson, Table};
 
 use super::{Folder, Scratch};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 use segfuse::Backend;
-use segfuse::command::parse_size;
+use segfuse::internal::parse_size;
 use segfuse::output::TextFormat;
 
 const EXAMPLES: &str = r#"Examples:

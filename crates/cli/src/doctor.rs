@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use console::style;
-use segfuse::command::{cache_folder, findings, printable};
+use segfuse::internal::{cache_folder, findings, printable};
 
 /// What was found; or what is wrong, and what mends it.
 type Finding = Result<String, (String, String)>;
@@ -52,5 +52,5 @@ fn cache() -> Finding {
     }
     let sizes: Vec<_> = folder.read_dir().into_iter().flatten().flatten().flat_map(|file| file.metadata()).collect();
     let megabytes = sizes.iter().map(|file| file.len()).sum::<u64>() as f64 / 1e6;
-    Ok(format!("{}: {}, {megabytes:.1} MB", folder.display(), segfuse::command::count(sizes.len(), "kernel")))
+    Ok(format!("{}: {}, {megabytes:.1} MB", folder.display(), segfuse::internal::count(sizes.len(), "kernel")))
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
 use console::{Term, style};
-use segfuse::command::{Printable, Screen, printable, type_name};
+use segfuse::internal::{Printable, Screen, printable, type_name};
 use segfuse::output::TextFormat;
 use segfuse::{Backend, ErrorKind, Outcome, Profile};
 

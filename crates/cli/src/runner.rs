@@ -1,7 +1,7 @@
 //! Runs statements, and sends their results and profiles where they belong.
 
 use segfuse::Session;
-use segfuse::command::Destination;
+use segfuse::internal::Destination;
 use segfuse::output::OutputFile;
 
 use crate::arguments::Arguments;

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyCapsule, PyFloat, PyString, PyTuple};
-use segfuse::command::{called_from, parse_type};
+use segfuse::internal::{called_from, parse_type};
 use segfuse::{Window, WindowBound, lit};
 
 use crate::capsules;

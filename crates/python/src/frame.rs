@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use segfuse::command::{Format, WriteOptions};
+use segfuse::internal::{Format, WriteOptions};
 use segfuse::output::OutputFile;
 use segfuse::{Control, ExplainFormat, JoinKind, Result};
 

@@ -9,7 +9,7 @@ use segfuse::arrow::datatypes::SchemaRef;
 use segfuse::arrow::error::ArrowError;
 use segfuse::arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use segfuse::arrow::ffi_stream::FFI_ArrowArrayStream;
-use segfuse::command::{import_batch, import_schema};
+use segfuse::internal::{import_batch, import_schema};
 
 use crate::capsules::unreadable;
 

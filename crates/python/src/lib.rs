@@ -42,7 +42,7 @@ mod _native {
     /// Has NVRTC's wheels looked for in these folders of packages.
     #[pyfunction]
     fn search_packages(folders: Vec<PathBuf>) {
-        segfuse::command::search_packages(folders);
+        segfuse::internal::search_packages(folders);
     }
 
     #[pyfunction]
@@ -53,7 +53,7 @@ mod _native {
     /// For the driver, the GPU and NVRTC: whether it was found, and what it is or what is wrong.
     #[pyfunction]
     fn findings(py: Python) -> PyResult<[(&'static str, bool, String); 3]> {
-        let findings = crate::engine::run(py, |_| Ok(segfuse::command::findings()))?;
+        let findings = crate::engine::run(py, |_| Ok(segfuse::internal::findings()))?;
         Ok(findings.map(|(part, found)| (part, found.is_ok(), found.unwrap_or_else(|error| error.to_string()))))
     }
 }

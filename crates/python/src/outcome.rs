@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use segfuse::arrow::array::{RecordBatch, RecordBatchIterator};
 use segfuse::arrow::datatypes::{Schema, SchemaRef};
-use segfuse::command::{Screen, type_name};
+use segfuse::internal::{Screen, type_name};
 
 use crate::durations::with_durations;
 use crate::profile::Profile;

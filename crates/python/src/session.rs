@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyCapsule;
-use segfuse::command::parse_size;
+use segfuse::internal::parse_size;
 use segfuse::{Backend, Error, Result};
 
 use crate::expr::built;

@@ -8,14 +8,14 @@ use pyo3::types::PyCapsule;
 use segfuse::Result;
 use segfuse::arrow::array::RecordBatch;
 use segfuse::arrow::ffi_stream::FFI_ArrowArrayStream;
-use segfuse::split::{Input, Route};
+use segfuse::internal::{Input, Route};
 
 use crate::frame::Frame;
 use crate::outcome::Outcome;
 use crate::{capsules, engine};
 
 #[pyclass(frozen, module = "segfuse._native")]
-pub struct Split(segfuse::split::Split);
+pub struct Split(segfuse::internal::Split);
 
 /// What a piece reads. It runs once, unless it has a `table` or `shares`.
 #[derive(Default)]

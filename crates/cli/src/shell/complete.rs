@@ -10,7 +10,7 @@ use rustyline::hint::Hinter;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use segfuse::Session;
 use segfuse::arrow::array::AsArray;
-use segfuse::command::{function_names, printable};
+use segfuse::internal::{function_names, printable};
 
 use super::scan::{Kind, Piece, is_complete, is_word_character, pieces};
 use super::{COMMANDS, command};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use segfuse::arrow::datatypes::{DataType, Field};
-use segfuse::command::{Layout, Owner, type_name};
 use segfuse::device::{ArrowDeviceArray, DeviceOutcome};
+use segfuse::internal::{Layout, Owner, type_name};
 use segfuse::{Error, Expr, Result, call, col, lit};
 
 use super::dlpack::{Device, Element};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use segfuse::arrow::datatypes::{DataType, Field};
 use segfuse::arrow::ffi::FFI_ArrowSchema;
-use segfuse::command::{Layout, Owner};
 use segfuse::device::ArrowDeviceArray;
+use segfuse::internal::{Layout, Owner};
 use segfuse::{Error, Result, col};
 
 use super::{BOOLEAN, NUMBERS, Tensor};

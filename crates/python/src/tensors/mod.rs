@@ -9,8 +9,8 @@ pub use import::read_tensors;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use segfuse::arrow::datatypes::DataType;
-use segfuse::command::Owner;
 use segfuse::device::ArrowDeviceArray;
+use segfuse::internal::Owner;
 
 use self::dlpack::{Device, Element};
 
@@ -78,6 +78,6 @@ pub fn gpu_stream(py: Python) -> PyResult<usize> {
     static STREAM: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
     match STREAM.get() {
         Some(stream) if crate::engine::check_process().is_ok() => Ok(*stream),
-        _ => crate::engine::run(py, |_| segfuse::command::gpu_stream()).map(|stream| *STREAM.get_or_init(|| stream)),
+        _ => crate::engine::run(py, |_| segfuse::internal::gpu_stream()).map(|stream| *STREAM.get_or_init(|| stream)),
     }
 }
