@@ -41,13 +41,14 @@ impl Session {
             return self.sql(query);
         }
         let known = self.catalog.plans().template(query).map(|template| template.parsed.clone());
-        let parsed = match known {
-            Some(parsed) => parsed,
-            None => self.sql(query).and_then(|frame| Ok((frame.query?, frame.size)))?,
+        // The text of an EXECUTE does not settle its query, which may be prepared anew.
+        let (parsed, is_settled) = match known {
+            Some(parsed) => (parsed, true),
+            None => self.sql(query).and_then(|frame| Ok(((frame.query?, frame.size), frame.text.is_some())))?,
         };
         let (frame, reads_session) = self.over(&parsed.0, parsed.1, tables)?;
         let held = tables.iter().map(|(name, it)| Some(Held { name: (*name).into(), contents: it.contents()? }));
-        let held = held.collect::<Option<_>>().filter(|_| !reads_session);
+        let held = held.collect::<Option<_>>().filter(|_| is_settled && !reads_session);
         let text = held.map(|tables| Text::Given(Arc::new(Given { text: query.into(), parsed, tables })));
         Ok(Frame { text, ..frame })
     }
@@ -55,9 +56,15 @@ impl Session {
     /// As [`execute`](Self::execute), with `tables` that only these statements see, and the views that they make.
     pub fn execute_with(&self, script: &str, tables: &[(&str, Frame)]) -> Result<Outcome> {
         let outcomes = self.run_each(script, |session, mut statement| {
+            if tables.is_empty() {
+                return session.run_statement(statement);
+            }
+            if let Body::Execute { .. } = statement.body {
+                let frame = Frame::of_statement(session, &statement);
+                (statement.body, statement.size) = (Body::Query(frame.query?), frame.size);
+            }
             if let (Action::Prepare(_, query), _) | (_, Body::Query(query)) =
                 (&mut statement.action, &mut statement.body)
-                && !tables.is_empty()
             {
                 let frame = session.over(query, statement.size, tables)?.0;
                 (*query, statement.size, statement.text) = (frame.query?, frame.size, None);

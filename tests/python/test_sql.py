@@ -70,6 +70,13 @@ def test_a_remembered_plan_suits_each_table_that_it_is_used_for(session):
         assert session.sql(query, a=one).item() == 1 - shift
 
 
+def test_a_query_that_is_prepared_anew_is_not_remembered(session):
+    for function, expected in ("sum", 3), ("max", 2):
+        session.execute(f"PREPARE q AS SELECT {function}(x) FROM t")
+        assert session.sql("EXECUTE q", t=table(1, 2)).item() == expected
+        assert session.execute("EXECUTE q", t=table(1, 2)).item() == expected
+
+
 def test_a_frame_keeps_its_tables_and_then_lets_them_go(session):
     values = np.arange(5)
     alive = weakref.ref(values)
