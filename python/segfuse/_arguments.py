@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -16,7 +16,9 @@ def count(argument: str, value: int, least: int = 0) -> int:
 
 def flattened(arguments: Iterable[Any]) -> list[Any]:
     """Lets `f(a, b)` and `f([a, b])` mean the same."""
-    nested = (it if isinstance(it, (list, tuple, Iterator)) else [it] for it in arguments)
+    nested = (
+        it if isinstance(it, Iterable) and not isinstance(it, (str, bytes, Mapping)) else [it] for it in arguments
+    )
     return [item for items in nested for item in items]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ._errors import LimitError
 from ._native import Expr
+from ._optional import is_instance
 
 _DECIMAL_DIGITS = 38
 
@@ -39,7 +40,11 @@ def constant(value: Any) -> Expr:
 
 
 def plain(value: Any) -> Any:
-    """NumPy's scalars and arrays as Python's values; anything else as it is."""
+    """NumPy's scalars and arrays, pyarrow's scalars and pandas' NA as Python's values; anything else as it is."""
+    if hasattr(type(value), "as_py"):
+        return value.as_py()
+    if is_instance(value, "pandas.api.typing", "NAType"):
+        return None
     if type(value).__module__ != "numpy" or not hasattr(value, "dtype"):
         return value
     # Nanoseconds would come out as integers.

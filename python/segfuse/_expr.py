@@ -82,16 +82,16 @@ class Expr(Aggregates):
 
     def __floordiv__(self, other: object) -> Expr:
         # SQL's `//` truncates integers, and does not round floats at all.
-        return _named(call("//", self - self % other, other).round(), self, "//", other)
+        rest, is_rounded_up = _remainder(self, other)
+        quotient = call("//", self - rest, other).round()
+        return _named(when(is_rounded_up).then(quotient - 1).otherwise(quotient), self, "//", other)
 
     def __rfloordiv__(self, other: object) -> Expr:
         return lit(other) // self
 
     def __mod__(self, other: object) -> Expr:
-        # SQL's remainder has the sign of the dividend, and Python's that of the divisor.
-        rest, divisor = call("%", self, other), lit(other)
-        differs = (rest != 0) & ((rest < 0) != (divisor < 0))
-        return _named(when(differs).then(rest + divisor).otherwise(rest), self, "%", other)
+        rest, is_rounded_up = _remainder(self, other)
+        return _named(when(is_rounded_up).then(rest + other).otherwise(rest), self, "%", other)
 
     def __rmod__(self, other: object) -> Expr:
         return lit(other) % self
@@ -127,16 +127,16 @@ class Expr(Aggregates):
         return call(">=", self, other)
 
     def __and__(self, other: object) -> Expr:
-        return call("and", self, other)
+        return call("and", self, _condition(other))
 
     def __rand__(self, other: object) -> Expr:
-        return call("and", other, self)
+        return call("and", _condition(other), self)
 
     def __or__(self, other: object) -> Expr:
-        return call("or", self, other)
+        return call("or", self, _condition(other))
 
     def __ror__(self, other: object) -> Expr:
-        return call("or", other, self)
+        return call("or", _condition(other), self)
 
     def __invert__(self) -> Expr:
         return call("not", self)
@@ -377,6 +377,22 @@ def sort_keys(by: Iterable[object], descending: Flags, nulls_last: Flags) -> lis
     keys = columns(by)
     directions = one_for_each("descending", descending, len(keys))
     return list(zip(keys, directions, one_for_each("nulls_last", nulls_last, len(keys))))
+
+
+def _condition(operand: object) -> object:
+    """SQL would take a number for true or false, where its writer meant its bits or forgot parentheses."""
+    if type(plain(operand)) in (int, float):
+        raise TypeError(
+            f"`&` and `|` join conditions, and do not take the number {operand}\n"
+            "help: put each comparison in parentheses, as in `(a > 0) & (b > 0)`; there are no operators on bits"
+        )
+    return operand
+
+
+def _remainder(dividend: Expr, divisor: object) -> tuple[Expr, Expr]:
+    """SQL's remainder, whose quotient is rounded towards zero, and whether that is up, where Python rounds down."""
+    rest = call("%", dividend, divisor)
+    return rest, (rest != 0) & ((rest < 0) != (lit(divisor) < 0))
 
 
 def _named(expansion: Expr, left: object, operator: str, right: object) -> Expr:

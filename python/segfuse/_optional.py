@@ -1,6 +1,7 @@
 """Libraries that segfuse works with, but does not depend on."""
 
 import importlib
+import sys
 from typing import Any
 
 
@@ -11,3 +12,8 @@ def require(module: str, purpose: str) -> Any:
         if error.name != module:
             raise
         raise ModuleNotFoundError(f"{purpose} needs {module}, which is not installed", name=module) from None
+
+
+def is_instance(data: object, module: str, name: str) -> bool:
+    """Imports nothing: data of a library's type means that the library is imported."""
+    return isinstance(data, getattr(sys.modules.get(module), name, ()))

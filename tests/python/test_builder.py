@@ -5,6 +5,7 @@ import itertools
 import operator
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -110,6 +111,28 @@ def test_division_and_remainders_are_pythons(session, values):
     found = table.select(col("a") // col("b"), col("a") % col("b"), -7 // col("b"), -7 % col("b")).rows()
     assert found == [(a // b, a % b, -7 // b, -7 % b) for a, b in pairs]
     assert {type(value) for row in found for value in row} == {type(values[0])}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "dividends", "divisors"),
+    [
+        ("int8", (-128, 127), (-128, -3, 3, 127)),
+        ("int64", (-(2**63), 2**63 - 1), (-3, 3)),
+        ("uint8", (0, 255), (2, 255)),
+        ("float64", (-1.0, 1.0), (-np.inf, np.inf)),
+    ],
+)
+def test_division_holds_at_the_ends_of_a_type(session, dtype, dividends, divisors):
+    pairs = list(itertools.product(dividends, divisors))
+    table = session.from_arrow(dict(zip("ab", np.array(pairs, dtype).T)))
+    assert table.select(col("a") // col("b"), col("a") % col("b")).rows() == [divmod(a, b) for a, b in pairs]
+
+
+def test_any_collection_gives_names_or_candidates(t):
+    for names in [pd.Index(["id", "k"]), np.array(["id", "k"]), {"id": 1, "k": 2}.keys()]:
+        assert t.select(names).columns == ["id", "k"] and t.drop(names).columns == ["v", "xs"]
+    for candidates in [pa.chunked_array([[2], [None]]), pd.array([2, None]), np.array([2])]:
+        assert t.filter(id_.is_in(candidates)).select("id").item() == 2
 
 
 def test_lists_are_indexed_as_pythons_are(session):

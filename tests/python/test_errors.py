@@ -86,6 +86,8 @@ def test_an_error_points_at_the_python_that_made_it(build):
     [
         (lambda t: x > 0 and x < 2, TypeError, "neither true nor false"),
         (lambda t: 0 < x < 2, TypeError, "is_between"),
+        (lambda t: (x & 4) != 0, TypeError, "no operators on bits"),
+        (lambda t: x > 0 | x, TypeError, "in parentheses"),
         (lambda t: x in [1], TypeError, "is_in"),
         (lambda t: xs.list.transform(lambda it: 1 if it else 0), TypeError, "`when` for `if`"),
         (lambda t: xs.list.filter(x > 0), TypeError, "expected a function"),
