@@ -1,28 +1,30 @@
 """Turns users' data into tables."""
 
-import sys
 from collections.abc import Mapping
+from numbers import Number
 from typing import Any
 
 from . import _native, _tensors
 from ._errors import InvalidError
 from ._frame import Frame
-from ._optional import require
+from ._optional import is_instance, require
 
 
 def as_frame(session: _native.Session, data: Any) -> _native.Frame:
     """The one way in for data: every table that a user gives comes through here."""
     if isinstance(data, Frame):
         return data._native
-    if _is_instance(data, "pandas", "DataFrame"):
+    if is_instance(data, "pandas", "DataFrame"):
         # pandas' own export would make a column of any index but a plain range.
         data = require("pyarrow", "reading a pandas DataFrame").Table.from_pandas(data, preserve_index=False)
-    elif _is_instance(data, "polars", "LazyFrame"):
+    elif is_instance(data, "polars", "LazyFrame"):
         data = data.collect()
     elif isinstance(data, Mapping):
         return _of_columns(session, data)
-    elif _tensors.is_column(data):
-        return _tensors.read(session, {"value": data})
+    elif is_instance(data, "numpy", "ndarray") and data.dtype.names:
+        return _of_columns(session, {name: data[name] for name in data.dtype.names})
+    elif is_instance(data, "numpy", "ndarray") or _tensors.is_column(data):
+        return _of_columns(session, {"value": data})
     # Asked of the type, since a table may answer for any attribute with a column.
     if hasattr(type(data), "__arrow_c_device_array__"):
         return _native.read_array(session, *data.__arrow_c_device_array__())
@@ -38,6 +40,9 @@ def as_frame(session: _native.Session, data: Any) -> _native.Frame:
 
 
 def _of_columns(session: _native.Session, columns: Mapping[str, Any]) -> _native.Frame:
+    for name in columns:
+        if not isinstance(name, str):
+            raise TypeError(f"a column's name is a string, not {name!r}")
     tensors = {name: column for name, column in columns.items() if _tensors.is_column(column)}
     other = next((name for name in columns if name not in tensors), None)
     if other is None:
@@ -45,11 +50,16 @@ def _of_columns(session: _native.Session, columns: Mapping[str, Any]) -> _native
     if any(map(_tensors.is_on_gpu, tensors.values())):
         raise InvalidError(f"column `{other}` is not a tensor of numbers, as it must be beside those on the GPU")
     pyarrow = require("pyarrow", "reading columns that are not tensors")
-    converted = Frame(_tensors.read(session, tensors)).to_arrow() if tensors else None
-    arrays = {name: converted[name] if converted is not None and name in tensors else columns[name] for name in columns}
+    converted = Frame(_tensors.read(session, tensors)).to_arrow() if tensors else {}
+    arrays = {name: converted[name] if name in tensors else _array(pyarrow, name, it) for name, it in columns.items()}
     return as_frame(session, pyarrow.table(arrays))
 
 
-def _is_instance(data: object, module: str, name: str) -> bool:
-    """Imports nothing: data of a library's type means that the library is imported."""
-    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+def _array(pyarrow: Any, name: str, column: Any) -> Any:
+    # pyarrow would make a row of each letter.
+    if isinstance(column, (str, bytes, Number)):
+        raise TypeError(f"column `{name}` is one {type(column).__name__}, and needs a value for each row")
+    try:
+        return pyarrow.table({name: column})[0]
+    except (pyarrow.ArrowException, ValueError, OverflowError) as error:
+        raise InvalidError(f"cannot read column `{name}`: {error}") from error

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _native
 from ._errors import InvalidError
+from ._optional import require
 
 _ON_GPU = (2, 13)  # DLPack's device types for CUDA's own and managed memory
 _VERSION = (1, 0)
@@ -51,8 +52,16 @@ class Tensor:
             raise BufferError("a segfuse tensor can only be shared: take it as it is, and then copy or move that")
         return self._whole.capsule(max_version is not None and max_version >= _VERSION)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        # Without this, `numpy.asarray` would give an array of one object.
+        if is_on_gpu(self):
+            raise TypeError("the tensor is on the GPU: take it with PyTorch's or CuPy's `from_dlpack`")
+        numpy = require("numpy", "an array")
+        array = numpy.from_dlpack(self)
+        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
     def __repr__(self) -> str:
-        place = "GPU" if self.__dlpack_device__()[0] in _ON_GPU else "CPU"
+        place = "GPU" if is_on_gpu(self) else "CPU"
         what = f"shape {tuple(self._whole.shape)}" if self._whole else f"{self._parts()[1].shape[0] - 1} ragged lists"
         return f"<segfuse.Tensor of {what} on the {place}>"
 
@@ -67,9 +76,9 @@ def collect(frame: _native.Frame) -> dict[str, Tensor]:
 
 
 def is_column(column: Any) -> bool:
-    """Whether this is a tensor of numbers, or a pair of values and offsets."""
+    """Whether this is a tensor of numbers, or a pair of such values and their offsets."""
     if isinstance(column, tuple):
-        return len(column) == 2 and all(map(_is_tensor, column))
+        return len(column) == 2 and _is_tensor(column[0])
     return _is_tensor(column)
 
 
@@ -94,6 +103,8 @@ def _column(name: str, column: Any) -> tuple[str, _native.Tensor, _native.Tensor
     if isinstance(column, Tensor) and column._whole is None:
         column = (column.values, column.offsets)
     values, offsets = column if isinstance(column, tuple) else (column, None)
+    if isinstance(column, tuple) and not _is_tensor(offsets):
+        raise TypeError(f"the offsets of column `{name}` are a {type(offsets).__name__}, and must be a tensor too")
     try:
         return name, _taken(values), None if offsets is None else _taken(offsets)
     except BufferError as error:
@@ -101,11 +112,11 @@ def _column(name: str, column: Any) -> tuple[str, _native.Tensor, _native.Tensor
 
 
 def _taken(data: Any) -> _native.Tensor:
-    # A tensor whose rows do not lie end to end is copied, on its own device: by NumPy or CuPy, or by PyTorch.
-    if not getattr(getattr(data, "flags", None), "c_contiguous", True):
-        data = data.copy(order="C")
-    elif hasattr(data, "contiguous"):
-        data = data.contiguous()
+    # A tensor with gaps or swapped bytes is copied, on its own device: by NumPy or CuPy, or by PyTorch.
+    if hasattr(data, "flags") and not (data.flags.c_contiguous and data.dtype.isnative):
+        data = data.astype(data.dtype.newbyteorder("="), order="C")
+    elif hasattr(data, "resolve_neg"):  # PyTorch would export a negated view without its sign.
+        data = data.resolve_neg().contiguous()
     # The producer makes this stream wait for the tensor.
     stream = _native.gpu_stream() if is_on_gpu(data) else None
     try:

@@ -101,6 +101,17 @@ def test_views_are_read_as_they_look(library):
     assert rows(segfuse.sql("SELECT len(xs) FROM t", t={"xs": library.make(matrix)[:2, :0]})) == [(0,), (0,)]
 
 
+def test_a_view_that_pytorch_negates_lazily_is_read_as_it_looks():
+    torch = pytest.importorskip("torch")
+    assert rows(segfuse.sql("FROM t", t=torch.tensor([1 + 2j]).conj().imag)) == [(-2,)]
+
+
+def test_an_empty_result_is_where_its_table_is(library):
+    for query in ["FROM t WHERE false", "FROM t LIMIT 0", "FROM t WHERE value > 5"]:
+        column = segfuse.sql(query, t=library.make(np.arange(3))).to_tensors()["value"]
+        assert library.read(column).shape == (0,)
+
+
 def test_a_result_outlives_everything_else(library):
     columns = segfuse.sql("SELECT x * 2 AS y FROM t", t={"x": library.make(np.arange(1000))}).to_tensors()
     result = library.module.from_dlpack(columns.pop("y"))
@@ -164,6 +175,33 @@ def test_arrays_mix_with_other_columns(session):
     assert rows(frame) == [("a", 1.5, 1, None), ("b", 4, None, 2)]
 
 
+def test_any_numpy_array_is_a_table():
+    records = np.array([(1, [2.5, 3], "a"), (4, [5, 6], "b")], [("k", ">i4"), ("xs", "f8", 2), ("s", "U1")])
+    assert rows(segfuse.sql("SELECT k, xs, s FROM t", t=records)) == [(1, [2.5, 3], "a"), (4, [5, 6], "b")]
+    unaligned = np.frombuffer(b"\0" + np.arange(2.0).tobytes(), offset=1)
+    for array in [np.arange(2, dtype=">f8"), np.arange(2)[::-1], unaligned, np.array(["a"]), np.ma.array([1], mask=1)]:
+        assert rows(segfuse.sql("SELECT value FROM t", t=array)) == [(value,) for value in array.tolist()]
+
+
+def test_what_is_no_column_is_refused_by_name():
+    for table, error, cause in [
+        ({"bad": (np.arange(2.0), [0, 2])}, TypeError, "offsets of column `bad` are a list"),
+        ({"bad": "oak"}, TypeError, "column `bad` is one str"),
+        ({"bad": np.float64(1)}, TypeError, "column `bad` is one float64"),
+        ({"bad": [1, "oak"]}, segfuse.InvalidError, "cannot read column `bad`"),
+        ({7: np.arange(2)}, TypeError, "name is a string, not 7"),
+    ]:
+        with pytest.raises(error, match=cause):
+            segfuse.from_arrow(table)
+
+
+def test_numpy_takes_a_tensor_as_an_array():
+    source = np.arange(3)
+    column = segfuse.sql("FROM t", t=source).to_tensors()["value"]
+    assert np.shares_memory(np.asarray(column), source) and np.mean(column) == 1
+    assert np.array(column).flags.writeable and np.asarray(column, "f4").tolist() == [0, 1, 2]
+
+
 def test_only_a_floats_null_fits_a_tensor(session):
     columns = session.sql("SELECT [1.5, NULL]::FLOAT[] AS xs, NULL::DOUBLE AS x, [true] AS b").to_tensors()
     [(xs, x, b)] = rows(session.sql("FROM t", t=columns))
@@ -188,8 +226,20 @@ def test_the_device_interface_goes_both_ways(session, backend):
     assert frame.select("xs").to_tensors()["xs"].__dlpack_device__() == (2 if backend == "gpu" else 1, 0)
 
 
+@pytest.mark.parametrize("library", ["torch-cuda", "cupy"], indirect=True)
+@pytest.mark.parametrize("order", ["", "ORDER BY x"])
+def test_writing_to_a_column_on_the_gpu_changes_no_other(library, order):
+    x = library.make(np.arange(3))
+    columns = segfuse.sql(f"SELECT x AS a, x AS b FROM t {order}", t={"x": x}).to_tensors()
+    library.module.from_dlpack(columns["a"])[:] = 7
+    assert library.read(columns["a"]).tolist() == [7, 7, 7]
+    assert library.read(columns["b"]).tolist() == library.to_numpy(x).tolist() == [0, 1, 2]
+
+
 def test_columns_must_share_a_device(gpu):
     on_gpu = segfuse.Session(backend="gpu").sql("FROM range(2) t(i)").to_tensors()["i"]
+    with pytest.raises(TypeError, match="on the GPU"):
+        np.asarray(on_gpu)
     with pytest.raises(segfuse.InvalidError, match="column `b` is not wholly on the device of `a`"):
         segfuse.sql("FROM t", t={"a": on_gpu, "b": np.arange(2)})
     with pytest.raises(segfuse.InvalidError, match="column `b` is not a tensor"):
@@ -208,11 +258,13 @@ def test_no_column_is_copied_to_or_from_the_host(torch):
 @pytest.mark.parametrize("on_side_stream", [False, True])
 def test_a_query_waits_for_the_producers_stream(torch, on_side_stream):
     total = lambda x: rows(segfuse.sql("SELECT sum(value) FROM t", t=x))
-    x = torch.zeros(1000, device="cuda")
-    assert total(x) == [(0,)]
+    # The first use of a kernel may wait for the whole GPU, and so hide a missing wait.
+    x = torch.empty(1000, device="cuda").fill_(2)
+    assert total(x) == [(2000,)]
     with torch.cuda.stream(torch.cuda.Stream() if on_side_stream else None):
         torch.cuda._sleep(300_000_000)
         x.fill_(1)
+        assert not torch.cuda.current_stream().query()
         assert total(x) == [(1000,)]
 
 
@@ -221,11 +273,14 @@ def test_a_dropped_result_stays_good_for_pending_kernels(torch):
     times = lambda factor: torch.from_dlpack(
         segfuse.sql("SELECT value * ? AS y FROM t", t=x).bind(factor).to_tensors()["y"]
     )
-    times(2.0)
+    # Allocating, like the first use of a kernel, may wait for the whole GPU.
+    copy = times(3.0).clone()
+    torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
         doubled = times(2.0)
         torch.cuda._sleep(300_000_000)
-        copy = doubled.clone()
+        copy.copy_(doubled)
+        assert not torch.cuda.current_stream().query()
         del doubled
     times(3.0)
     torch.cuda.synchronize()
@@ -233,6 +288,7 @@ def test_a_dropped_result_stays_good_for_pending_kernels(torch):
 
 
 def test_gpu_memory_goes_back_to_its_owner(torch):
+    gc.collect()
     before = torch.cuda.memory_allocated()
     frame = segfuse.sql(MEDIANS, t={"xs": torch.ones(1000, 256, device="cuda")})
     assert torch.cuda.memory_allocated() > before and rows(frame) == [(1,)] * 1000

@@ -62,9 +62,10 @@ impl Exporter<'_, '_> {
         self.lend(bits)
     }
 
-    /// The receiver may write to what it gets, so a buffer that passed through from a table is copied.
+    /// The receiver may write to what it gets, so a buffer that is also a table's, or another column's, is copied.
     fn lend(&mut self, buffer: Buffer) -> Result<u64> {
-        let buffer = if self.run.has_made(&buffer) { buffer } else { self.run.copied(&buffer)? };
+        let is_lent = self.lent.buffers.iter().any(|lent| lent.address() == buffer.address());
+        let buffer = if self.run.has_made(&buffer) && !is_lent { buffer } else { self.run.copied(&buffer)? };
         let address = buffer.address();
         self.lent.buffers.push(buffer);
         Ok(address)
