@@ -110,7 +110,7 @@ class Stream:
         self._native = native
 
     def close(self) -> None:
-        """Stops the query. A `with` block does so at its end."""
+        """Stops the query, as a `with` block does at its end. A thread that awaits a batch gets `CancelledError`."""
         self._native.close()
 
     def __iter__(self) -> Stream:

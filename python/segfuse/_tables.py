@@ -8,12 +8,15 @@ from . import _native, _tensors
 from ._errors import InvalidError
 from ._frame import Frame
 from ._optional import is_instance, require
+from ._result import Stream
 
 
 def as_frame(session: _native.Session, data: Any) -> _native.Frame:
     """The one way in for data: every table that a user gives comes through here."""
     if isinstance(data, Frame):
         return data._native
+    if isinstance(data, Stream):
+        return data._native.read_all(session)
     if is_instance(data, "pandas", "DataFrame"):
         # pandas' own export would make a column of any index but a plain range.
         data = require("pyarrow", "reading a pandas DataFrame").Table.from_pandas(data, preserve_index=False)

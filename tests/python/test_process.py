@@ -40,7 +40,10 @@ def test_importing_imports_only_the_standard_library(python):
     assert python(code) == "{'segfuse'}"
 
 
-@pytest.mark.parametrize("run", ["frame.collect()", "frame.write_csv('out.csv')", "list(frame.stream())"])
+@pytest.mark.parametrize(
+    "run",
+    ["frame.collect()", "frame.write_csv('out.csv')", "list(frame.stream())", "session.from_arrow(frame.stream())"],
+)
 def test_ctrl_c_stops_a_query_while_other_threads_run(python, backend, run):
     """The timer could not fire if the query held the GIL."""
     code = f"""
@@ -90,6 +93,19 @@ def test_a_handler_of_the_programs_own_decides(python):
         print(segfuse.sql("SELECT sum(x) FROM t", t=pa.RecordBatchReader.from_batches(batch.schema, batches())).item())
     """
     assert python(code) == "noted\n2"
+
+
+def test_closing_a_stream_stops_the_thread_that_waits_for_it(python):
+    code = f"""
+        import threading, segfuse
+        stream = segfuse.Session(backend="cpu", memory_limit="64MB").sql({ENDLESS!r}).stream()
+        threading.Timer(0.3, stream.close).start()
+        try:
+            next(stream)
+        except (segfuse.CancelledError, StopIteration):  # The latter if it was closed before the wait began.
+            print("stopped")
+    """
+    assert python(code) == "stopped"
 
 
 def test_a_stream_may_be_read_by_another_thread(session):

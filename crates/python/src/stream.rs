@@ -1,14 +1,16 @@
 //! A result that is read while its query runs.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use segfuse::arrow::array::RecordBatchReader;
 use segfuse::arrow::datatypes::SchemaRef;
-use segfuse::{Control, Error, ResultReader};
+use segfuse::{Control, Error, Result, ResultReader};
 
+use crate::frame::Frame;
 use crate::outcome::Outcome;
+use crate::session::Session;
 use crate::{capsules, engine, errors};
 
 #[pyclass(frozen, module = "segfuse._native")]
@@ -26,6 +28,11 @@ impl Stream {
 
     fn reader(&self) -> MutexGuard<'_, Option<ResultReader>> {
         self.reader.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn hand_over(&self) -> Result<ResultReader> {
+        let spent = || Error::invalid("the stream was read already").with_help("a frame or a result can be read again");
+        self.reader().take().ok_or_else(spent)
     }
 }
 
@@ -46,7 +53,10 @@ impl Stream {
 
     fn close(&self, py: Python) -> PyResult<()> {
         engine::run(py, |_| {
-            // A reader that was handed over is no longer this stream's to cancel.
+            // Another thread is waiting for a batch. But a reader that was handed over is not this stream's to cancel.
+            if let Err(TryLockError::WouldBlock) = self.reader.try_lock() {
+                self.control.cancel();
+            }
             drop(self.reader().take());
             Ok(())
         })
@@ -57,8 +67,12 @@ impl Stream {
     }
 
     fn export_stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        let spent = || Error::invalid("the stream was read already").with_help("a frame or a result can be read again");
-        capsules::of_stream(py, engine::run(py, |_| self.reader().take().ok_or_else(spent))?)
+        capsules::of_stream(py, engine::run(py, |_| self.hand_over())?)
+    }
+
+    /// The remaining rows as a table. Through Arrow's interface, Ctrl-C would not reach the query.
+    fn read_all(&self, py: Python, session: &Session) -> PyResult<Frame> {
+        engine::run_under(py, &self.control, || session.0.read_batches(self.hand_over()?)).map(Frame)
     }
 }
 
