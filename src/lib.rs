@@ -79,6 +79,6 @@ pub mod internal {
     pub use crate::device::gpu_stream;
     pub use crate::device::host::{import_batch, import_schema};
     pub use crate::expr::called_from;
-    pub use crate::split::Split;
+    pub use crate::split::{Split, stand_in};
     pub use crate::statements::parse_size;
 }

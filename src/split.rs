@@ -16,7 +16,7 @@ use crate::catalog::{Contents, Opener};
 use crate::placement::{Shape, stages};
 use crate::planned::Planned;
 use crate::prepared::Prepared;
-use crate::{Control, Error, Result, Session};
+use crate::{Control, Error, Frame, Result, Session};
 
 /// A query in pieces, which hand each other Arrow data.
 pub struct Split {
@@ -90,6 +90,19 @@ impl Split {
         parts.into_iter().flatten().for_each(|(bucket, part)| dealt.entry(bucket).or_default().push(part));
         Ok(dealt)
     }
+}
+
+/// A table with the columns of `table`, which is rows in memory, and whose own rows are on a cluster.
+pub fn stand_in(table: &Frame) -> Result<Frame> {
+    let contents = table.contents().ok_or_else(|| Error::internal("only rows in memory have a stand-in"))?;
+    Ok(Frame::of_contents(table.session(), "stand-in", Arc::new(Contents::Elsewhere(contents.schema().clone()))))
+}
+
+pub(crate) fn rows_are_elsewhere(table: &str) -> Error {
+    Error::invalid(format!("the rows of `{table}` cannot be read while a query for a cluster is being built"))
+        .with_help(
+            "only build the query: `scalar()` stands for `item()`, and a frame that is used twice needs no `cache()`",
+        )
 }
 
 /// Columns that the plan does not read may follow.

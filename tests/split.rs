@@ -47,6 +47,9 @@ fn blocks_of(batches: &[RecordBatch], rng: &mut StdRng) -> Vec<RecordBatch> {
 fn run_in_pieces(split: &Split, tables: &Tables, rng: &mut StdRng) -> Result<Vec<RecordBatch>> {
     let mut results: Vec<Vec<RecordBatch>> = vec![];
     for piece in 0..split.pieces().len() {
+        let reads = |is_wanted: fn(&Input) -> bool| split.pieces()[piece].inputs.iter().any(is_wanted);
+        let is_on_workers = reads(|input| matches!(input, Input::Block(_) | Input::Share(_)));
+        assert!(!is_on_workers || !reads(|input| matches!(input, Input::Table(_))), "a worker lacks a table:\n{split}");
         // For each run of the piece, the rows of each input.
         let mut runs = vec![vec![]];
         for (input, schema) in split.inputs(piece) {

@@ -19,9 +19,13 @@ use crate::{Error, Result};
 
 /// The rows of a table that is open.
 pub(crate) enum Contents {
-    File { source: Source },
+    File {
+        source: Source,
+    },
     Batches(Batches),
     Kept(Box<Kept>),
+    /// Rows that a cluster holds. A query on them can be planned and split, but not run.
+    Elsewhere(SchemaRef),
 }
 
 impl Contents {
@@ -30,6 +34,7 @@ impl Contents {
             Self::File { source, .. } => source.schema(),
             Self::Batches(table) => &table.schema,
             Self::Kept(kept) => &kept.schema,
+            Self::Elsewhere(schema) => schema,
         }
     }
 
@@ -38,6 +43,7 @@ impl Contents {
             Self::File { source, .. } => source.rows(),
             Self::Batches(table) => table.batches.iter().map(|batch| batch.num_rows()).sum(),
             Self::Kept(kept) => kept.table.rows(),
+            Self::Elsewhere(_) => 0,
         }
     }
 

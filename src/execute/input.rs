@@ -71,6 +71,7 @@ impl<'a> Execution<'a> {
                 cut(chunks, most).into_iter().try_for_each(|chunks| take(self, chunks))
             }
             Contents::Kept(_) => Err(Error::internal("a kept table is encoded already").into()),
+            Contents::Elsewhere(_) => Err(crate::split::rows_are_elsewhere(&scan.table.name).into()),
         }
     }
 

@@ -140,6 +140,7 @@ fn scanned(scan: &Scan, contents: &Contents) -> Size {
             let lists = (0..fields.len()).filter(is_list).count();
             source.stored_bytes() as usize / 4 / lists
         }
+        Contents::Elsewhere(_) => 0,
     };
     let elements = scan.columns.iter().copied().filter(is_list).map(elements).max().unwrap_or(0);
     Size { rows: contents.rows() as f64, elements: elements as f64 }

@@ -12,6 +12,7 @@ import runpy
 import signal
 import tempfile
 from collections.abc import Iterator
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,10 @@ MEDIANS = "SELECT k, median(v) AS m, count(*) AS n FROM t GROUP BY k"
 
 @pytest.fixture(scope="module", autouse=True)
 def cluster() -> Iterator[None]:
-    """Its one GPU is only a number to Ray, so that workers which get it fall back to the CPU where there is none."""
+    """A Ray that reaches nothing but loopback. Every test that can start Ray belongs in this file, to get it.
+
+    Its one GPU is only a number to Ray, so that workers which get it fall back to the CPU where there is none.
+    """
     with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
         # Without this file Ray asks the clouds' metadata services where it runs, even with usage reporting off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
@@ -166,6 +170,24 @@ def test_blocks_may_differ_in_layout_and_in_inferred_types() -> None:
     assert_same(run(segfuse.ray.sql(MEDIANS, t=made_one_by_one(parts))), segfuse.sql(MEDIANS, t=whole))
 
 
+@pytest.mark.parametrize(
+    ("first", "fits", "misfit"),
+    [
+        (pa.array([1.5], pa.float32()), [np.nan, 0.25], [0.1]),
+        ([True], [0, 1], [2]),
+        ([date(2020, 1, 1)], [datetime(2020, 1, 2)], [datetime(2020, 1, 2, 5)]),
+        ([{"a": 1}], [{"a": 2.0}], [{"a": 1, "b": 2}]),
+        ([[1]], [[None], []], [[0.5]]),
+    ],
+)
+def test_a_cast_of_a_block_changes_no_value(first: Any, fits: list[object], misfit: list[object]) -> None:
+    query, parts = "SELECT k, count(*) FROM t GROUP BY k", [pa.table({"k": keys}) for keys in [first, fits, misfit]]
+    whole = pa.concat_tables(part.cast(parts[0].schema) for part in parts[:2])
+    assert_same(run(segfuse.ray.sql(query, t=made_one_by_one(parts[:2]))), segfuse.sql(query, t=whole))
+    with pytest.raises(segfuse.InvalidError, match="column `k` of `t` has type"):
+        run(segfuse.ray.sql(query, t=made_one_by_one(parts[::2])))
+
+
 def test_blocks_of_pandas_and_of_tensors() -> None:
     frame = pd.DataFrame({"k": ["a", None, "a"], "v": [1.0, 2.0, 4.0]})
     assert_same(
@@ -202,7 +224,22 @@ def test_the_answer_survives_killed_workers(events: pa.Table, blocks: Dataset, t
     assert 0 < len(survivors) < len(workers)
     for survivor in survivors:
         survivor.kill()
+    # That step gets new workers, and so loses one as well.
+    (tmp_path / "died").unlink()
     assert_same(result, medians(segfuse.from_arrow(events)))
+    assert (tmp_path / "died").exists()
+
+
+def test_a_function_sees_its_tables_columns_but_no_rows(events: pa.Table, blocks: Dataset) -> None:
+    counts = run(segfuse.ray.build(lambda t: t.select(*(col(name).count() for name in t.columns)), t=blocks))
+    assert rows_of(counts) == [" ".join(str(len(column) - column.null_count) for column in events.columns)]
+    for function in [
+        lambda t, small: t.cache(),
+        lambda t, small: t.filter(col("id") < t.select(col("id").count()).item()),
+        lambda t, small: t.join(small.cache(), "k"),
+    ]:
+        with pytest.raises(segfuse.InvalidError, match="cannot be read while a query for a cluster is being built"):
+            segfuse.ray.build(function, t=blocks, small={"k": [1]}).explain()
 
 
 def test_a_worker_keeps_one_session(blocks: Dataset) -> None:

@@ -43,6 +43,12 @@ impl Split {
         frame.run(py, |frame| frame.split(&in_blocks)).map(Self)
     }
 
+    /// A table with the columns of `table`, whose rows cannot be read.
+    #[staticmethod]
+    fn stand_in(py: Python, table: &Frame) -> PyResult<Frame> {
+        table.run(py, segfuse::internal::stand_in).map(Frame)
+    }
+
     fn pieces(&self) -> Vec<Piece> {
         let pieces = self.0.pieces().iter().enumerate().map(|(number, planned)| {
             let route = planned.route.as_ref().map(|route| match route {

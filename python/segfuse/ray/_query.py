@@ -35,7 +35,8 @@ def sql(query: str, /, **tables: object) -> Query:
 def build(function: Callable[..., Frame], /, **tables: object) -> Query:
     """The query that `function` builds, which gets a `Frame` for each of `tables` under the same keyword.
 
-    Each worker calls it too, so Ray must be able to pickle it, and it must build the same query each time.
+    Each worker calls it too, so Ray must be able to pickle it, and it must build the same query each time. It may ask
+    for the frames' schemas, but not for their rows.
     """
     if not callable(function):
         raise TypeError("`build` takes a function from frames to a frame; `sql` takes text")

@@ -30,9 +30,10 @@ class Recipe:
     datasets: list[str]
 
     def split(self, session: Session, tables: Mapping[str, pa.Table]) -> _native.Split:
-        """Any table that is not among `tables` has no rows."""
+        """Pieces can read only `tables`, and the function that builds the query can read none."""
         for name, schema in self.schemas.items():
-            session.register(name, tables[name] if name in tables else pa.Table.from_batches([], schema))
+            columns = session.from_arrow(pa.Table.from_batches([], schema))
+            session.register(name, Frame(_native.Split.stand_in(columns._native)))
         if isinstance(self.query, str):
             frame = session.sql(self.query)
         else:
@@ -41,6 +42,8 @@ class Recipe:
                 raise TypeError(f"the function must return a segfuse Frame, not {type(frame).__name__}")
         if self.parameters is not None:
             frame = frame.bind(*self.parameters)
+        for name, table in tables.items():
+            session.register(name, table)
         return _native.Split(frame._native, self.datasets)
 
 
@@ -71,7 +74,7 @@ class Step:
             piece = split.pieces()[self.piece]
             own = _parcels.unpack(batch) if self.takes_parcels else [batch]
             if piece.table:
-                own = [_conformed(block, piece.table[0], self.job.recipe.schemas[piece.table[0]]) for block in own]
+                own = [_conformed(block, piece.table[0], self.job) for block in own]
             inputs = [own if whole is None else _parcels.unpack(ray.get(whole)) for whole in self.inputs]
             return run_piece(split, self.piece, inputs, self.job.buckets)
         except Error as error:
@@ -117,16 +120,32 @@ def _split(job: Job) -> _native.Split:
     return split
 
 
-def _conformed(block: pa.Table, name: str, schema: pa.Schema) -> pa.Table:
+def _conformed(block: pa.Table, name: str, job: Job) -> pa.Table:
     """Ray infers each block's types anew, so that a column of NULLs has none, and pandas' integers may be floats."""
+    schema, session = job.recipe.schemas[name], _session(job.threads)
     for position, found in enumerate(block.schema):
         expected = schema.field(found.name).type
         if found.type != expected:
             try:
-                block = block.set_column(position, found.name, block[position].cast(expected))
-            except pa.ArrowException as error:
+                block = block.set_column(position, found.name, _cast_exactly(session, block[position], expected))
+            except (pa.ArrowException, ValueError) as error:
                 raise InvalidError(
                     f"column `{found.name}` of `{name}` has type {expected}, but in one block {found.type}: {error}\n"
                     "help: give all blocks of the Dataset one schema"
                 ) from None
     return block
+
+
+def _cast_exactly(session: Session, values: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray:
+    """Even Arrow's safe cast rounds floats, and drops a time of day or a struct's fields."""
+    cast = values.cast(to)
+    try:
+        back = cast.cast(values.type)
+    except pa.ArrowNotImplementedError:
+        # As to the type of NULLs alone, or to a dictionary of numbers.
+        return cast
+    # Unlike Arrow's comparison, this takes NaN for equal to itself.
+    changed = session.sql("SELECT count(*) FROM t WHERE a IS DISTINCT FROM b", t=pa.table({"a": values, "b": back}))
+    if changed.item():
+        raise ValueError("a cast would change its values")
+    return cast
