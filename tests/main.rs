@@ -1,8 +1,9 @@
 //! Every integration test, as one program. It finds its files relative to the repository's root, so it can be copied
-//! to a machine with a GPU and no Rust toolchain.
+//! into a clone on a machine with a GPU and no Rust toolchain.
 
 mod api;
 mod command;
+mod docs;
 mod files;
 mod functions;
 mod fuzz;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         property::size_classes::trials(),
         files::trials(),
         command::trials(),
+        docs::trials(),
         plans::trials(),
         kernels::trials(),
     ];
