@@ -7,6 +7,7 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::kernels::needing_nvrtc;
 use crate::support::{on_each_backend, trials};
 
 /// Makes the test program act as the command, so that it needs no other program beside it.
@@ -33,7 +34,9 @@ pub fn trials() -> Vec<Trial> {
         help_and_completions_know_the_flags,
         a_missing_gpu_is_an_error_only_when_asked_for,
     ];
-    trials.into_iter().chain(on_each_backend("command::profile_has_a_line_for_each_statement", profile)).collect()
+    let compiling = trials!["command": nvrtc_is_never_unloaded].into_iter().map(needing_nvrtc);
+    let profiles = on_each_backend("command::profile_has_a_line_for_each_statement", profile);
+    trials.into_iter().chain(compiling).chain(profiles).collect()
 }
 
 /// A working directory that holds `t.csv`.
@@ -94,7 +97,7 @@ fn finish(child: std::process::Child) -> Exit {
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Exit {
-        status: output.status.code().expect("an exit, not a signal"),
+        status: output.status.code().unwrap_or_else(|| panic!("the command ended by {}", output.status)),
         out: text(output.stdout),
         error: text(output.stderr),
     }
@@ -274,6 +277,13 @@ fn doctor_says_what_mends_what_is_missing() {
     );
     assert!(usable.ends_with("Queries run on the CPU, which needs nothing more.\n"), "{usable}");
     assert!(unusable.contains("missing cache") && unusable.contains("export SEGFUSE_CACHE_DIR="), "{unusable}");
+}
+
+/// Unloading it crashes only now and then, so this reads the loader's own log.
+fn nvrtc_is_never_unloaded() {
+    let log = finish(Shell::new().command(&["doctor"]).env("LD_DEBUG", "files").spawn().unwrap()).error;
+    let says = |event| log.lines().any(|line| line.contains("libnvrtc") && line.contains(event));
+    assert!(says("generating link map") && !says("destroying link map"), "{log}");
 }
 
 fn help_and_completions_know_the_flags() {

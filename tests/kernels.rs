@@ -44,9 +44,13 @@ pub fn trials() -> Vec<Trial> {
         SAMPLES.iter().map(|sample| trial(&format!("nvrtc::{}", sample.name), || compile(kernels(sample.sql))));
     let utilities = Utility::ALL.iter().map(|utility| (format!("{utility:?}"), utility.module().source));
     let compilations = generated.chain([trial("nvrtc::utilities", || compile(utilities.collect()))]);
-    let skipped = !is_switched_on("SEGFUSE_REQUIRE_NVRTC") && NVRTC.is_err();
     let others = trials!["kernels": literals_and_names_stay_out_of_the_source, samples_reach_every_primitive];
-    snapshots.into_iter().chain(others).chain(compilations.map(|trial| trial.with_ignored_flag(skipped))).collect()
+    snapshots.into_iter().chain(others).chain(compilations.map(needing_nvrtc)).collect()
+}
+
+/// Ignores the test where there is no NVRTC.
+pub fn needing_nvrtc(trial: Trial) -> Trial {
+    trial.with_ignored_flag(!is_switched_on("SEGFUSE_REQUIRE_NVRTC") && NVRTC.is_err())
 }
 
 /// The names and sources that `EXPLAIN (FORMAT cuda)` prints.

@@ -3,6 +3,7 @@
 
 use std::env;
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -27,9 +28,8 @@ type Texts = *const *const c_char;
 
 /// A loaded NVRTC.
 pub struct Compiler {
-    library: Library,
-    /// NVRTC opens this by name, and so finds a wheel's copy only if it is loaded already.
-    builtins: Option<Library>,
+    /// Never unloaded: NVRTC's own threads may still be running its code after a compilation has returned.
+    library: ManuallyDrop<Library>,
     pub(crate) path: PathBuf,
     /// Major and minor.
     pub(crate) version: (i32, i32),
@@ -72,7 +72,7 @@ impl Compiler {
         let library = unsafe { Library::new(path) }.map_err(|error| {
             gpu_error(std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string))
         })?;
-        let mut compiler = Self { library, builtins: None, path: path.into(), version: (0, 0) };
+        let mut compiler = Self { library: ManuallyDrop::new(library), path: path.into(), version: (0, 0) };
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the signature is that of nvrtc.h, and the pointers are to locals.
         unsafe {
@@ -81,9 +81,10 @@ impl Compiler {
             )
         };
         compiler.version = (major, minor);
+        // NVRTC opens this by name, and so finds a wheel's copy only if it is loaded already.
         let builtins = path.with_file_name(format!("libnvrtc-builtins.so.{major}.{minor}"));
         // SAFETY: as for the library itself.
-        compiler.builtins = unsafe { Library::new(&builtins) }.ok();
+        std::mem::forget(unsafe { Library::new(&builtins) });
         Ok(compiler)
     }
 
