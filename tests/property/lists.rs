@@ -49,6 +49,7 @@ impl Aggregate {
             "first" => (0.0, |values, _| naive::element(values, 1)),
             "last" => (0.0, |values, _| naive::element(values, -1)),
             "quantile_disc" => (0.0, naive::quantile_disc),
+            "mode" => (0.0, |values, _| naive::mode(values)),
             "sum" => (0.0, |values, _| naive::sum(values)),
             "median" => (0.0, |values, _| naive::median(values)),
             "quantile_cont" => (ROUNDING, naive::quantile_cont),

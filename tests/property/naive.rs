@@ -122,6 +122,12 @@ pub fn median(values: &[Value]) -> Value {
     quantile_cont(values, 50)
 }
 
+/// Of several, the one that comes first.
+pub fn mode(values: &[Value]) -> Value {
+    let frequency = |value: &&Value| values.iter().filter(|other| holds(other, Ordering::is_eq, value)).count();
+    values.iter().rev().filter(|value| **value != Null).max_by_key(frequency).cloned().unwrap_or(Null)
+}
+
 pub fn mad(values: &[Value]) -> Value {
     let centre = median(values);
     let deviation = |value: &Value| float_like(&centre, (number(value) - number(&centre)).abs());

@@ -92,9 +92,9 @@ impl Rows {
                 let value = |seat: &Seat| naive::element(&counted(frame.values(seat)), n);
                 self.over(&format!("{call}{nulls})"), key, &frame.sql(), rng, value)
             }
-            _ => {
-                let aggregate = Aggregate::random(&self.v, rng);
-                let is_distinct = rng.random_bool(0.2) && !matches!(aggregate.name, "first" | "last");
+            kind => {
+                let aggregate = if kind == 3 { Aggregate::named("mode", 0) } else { Aggregate::random(&self.v, rng) };
+                let is_distinct = rng.random_bool(0.3) && !matches!(aggregate.name, "first" | "last" | "mode");
                 let (filter, bound) = (rng.random_bool(0.3), self.v.some_item(rng));
                 let mut call = format!(
                     "{}({}v{})",

@@ -15,6 +15,7 @@ mod parallel;
 mod reduce;
 mod simd;
 mod sink;
+mod slide;
 mod tuning;
 
 use arrow::array::ArrayRef;

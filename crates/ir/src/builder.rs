@@ -5,8 +5,8 @@ use std::ops::Deref;
 use hashbrown::HashMap;
 
 use crate::{
-    Binary, ColumnType, Domain, DomainId, Error, Level, Node, Op, Part, Program, Result, Scalar, Sink, Stage, Type,
-    Unary, Value, fold,
+    Binary, ColumnType, Domain, DomainId, Error, Level, Node, Op, Part, Program, Result, Scalar, Sink, Stage,
+    Statistic, Type, Unary, Value, fold,
 };
 
 /// A program under construction. Adding never fails: [`Self::finish`] reports what was malformed.
@@ -168,9 +168,11 @@ impl Builder {
             Op::Unary(Unary::OrderKey, a) => self[*a].ty.key(),
             Op::Binary(op, ..) if op.is_predicate() => Type::Bool,
             Op::Cast(ty, _) | Op::State { ty, .. } => *ty,
-            Op::Reduce(_, r) | Op::Total(r) | Op::Scan(_, r) | Op::Frame { reduction: r, .. } => {
-                r.reducer.result(self[r.value].ty)
-            }
+            Op::Reduce(_, r)
+            | Op::Total(r)
+            | Op::Scan(_, r)
+            | Op::Frame { reduction: r, .. }
+            | Op::Slide { statistic: Statistic::Distinct(r), .. } => r.reducer.result(self[r.value].ty),
             Op::Fold { states, result, .. } => self[states[*result].state].ty,
             Op::Unary(_, value)
             | Op::Binary(_, value, _)
@@ -180,6 +182,7 @@ impl Builder {
             | Op::Sorted { value, .. }
             | Op::Compact { value, .. }
             | Op::FrameSelect { value, .. }
+            | Op::Slide { statistic: Statistic::Mode(value) | Statistic::Deviation { centre: value, .. }, .. }
             | Op::Select { ranking: value, .. }
             | Op::At { array: value, .. } => self[*value].ty,
         }
@@ -204,7 +207,8 @@ impl Builder {
             | Op::Compact { .. }
             | Op::Scan(..)
             | Op::Frame { .. }
-            | Op::FrameSelect { .. } => Level::Array,
+            | Op::FrameSelect { .. }
+            | Op::Slide { .. } => Level::Array,
             Op::Total(_) => Level::Total,
             _ => highest(Level::Constant),
         }

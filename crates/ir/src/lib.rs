@@ -18,7 +18,7 @@ pub use builder::{Builder, position_or_push};
 pub use context::{Chunk, Context};
 pub use error::*;
 pub use join::{Join, Matches};
-pub use op::{Binary, Elements, FoldState, Op, Part, Reducer, Reduction, Unary};
+pub use op::{Binary, Elements, FoldState, Op, Part, Reducer, Reduction, Statistic, Unary};
 pub use print::snake_case;
 pub use program::{Domain, DomainId, Level, Node, Program, Value};
 pub use stage::{Nullable, Output, Sink, Split, Stage};

@@ -112,6 +112,15 @@ pub enum Op {
         end: Value,
         rank: Value,
     },
+    /// An array as long as the domain: at each position, a statistic of the kept elements in its frame, which have equal
+    /// keys as [`Binary::Eq`] has it. The work is in proportion to how far the frames' ends move. Only the CPU runs it.
+    Slide {
+        over: Elements,
+        key: Value,
+        start: Value,
+        end: Value,
+        statistic: Statistic,
+    },
     /// How many entries of an array are less than `value`, by [`Binary::Lt`]. The array must ascend.
     Search {
         array: Value,
@@ -165,6 +174,18 @@ pub struct FoldState {
     /// A segment value.
     pub initial: Value,
     pub next: Value,
+}
+
+/// What [`Op::Slide`] finds in a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Statistic {
+    /// This value at the first element whose key is as frequent as any. Zero of nothing.
+    Mode(Value),
+    /// The reduction of the first element of each key.
+    Distinct(Reduction),
+    /// The distance of `rank` among those of the keys from `centre`, or zero if there are too few. The keys are `F64`, or
+    /// `I64`, whose distances are ranked before they wrap.
+    Deviation { centre: Value, rank: Value },
 }
 
 /// A reducer applied to `value` wherever `mask` holds.
@@ -323,6 +344,14 @@ impl Op {
                 reduction.operands_mut().into_iter().chain([start, end]).collect()
             }
             Self::FrameSelect { over, value, start, end, rank } => vec![value, &mut over.mask, start, end, rank],
+            Self::Slide { over, key, start, end, statistic } => {
+                let own = match statistic {
+                    Statistic::Mode(value) => vec![value],
+                    Statistic::Distinct(reduction) => reduction.operands_mut(),
+                    Statistic::Deviation { centre, rank } => vec![centre, rank],
+                };
+                own.into_iter().chain([key, &mut over.mask, start, end]).collect()
+            }
             Self::At { array, index: value } | Self::Search { array, value } => vec![array, value],
             Self::Fold { over, states, .. } => {
                 let states = states.iter_mut().flat_map(|s| [&mut s.state, &mut s.initial, &mut s.next]);
@@ -348,6 +377,7 @@ impl Op {
             | Self::Order { over, .. }
             | Self::Compact { over, .. }
             | Self::FrameSelect { over, .. }
+            | Self::Slide { over, .. }
             | Self::Fold { over, .. } => Some(&mut over.domain),
             _ => None,
         }

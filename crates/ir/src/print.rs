@@ -3,8 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::{
-    DomainId, Elements, Level, Nullable, Op, Output, Part, Program, Reducer, Reduction, Scalar, Sink, Stage, Type,
-    Value,
+    DomainId, Elements, Level, Nullable, Op, Output, Part, Program, Reducer, Reduction, Scalar, Sink, Stage, Statistic,
+    Type, Value,
 };
 
 impl Display for Type {
@@ -131,6 +131,14 @@ impl Printer<'_> {
             }
             Op::FrameSelect { over, value, start, end, rank } => {
                 format!("select({}, {}) in frame {}..{} {}", v(value), v(rank), v(start), v(end), self.over(*over))
+            }
+            Op::Slide { over, key, start, end, statistic } => {
+                let statistic = match statistic {
+                    Statistic::Mode(value) => format!("{} at the mode", v(value)),
+                    Statistic::Distinct(reduction) => format!("{} once for each", self.reduction(reduction)),
+                    Statistic::Deviation { centre, rank } => format!("distance {} from {}", v(rank), v(centre)),
+                };
+                format!("slide({}) in frame {}..{} {}: {statistic}", v(key), v(start), v(end), self.over(*over))
             }
             Op::Search { array, value } => format!("search({array}, {})", v(value)),
             Op::Count(array) => format!("count({array})"),

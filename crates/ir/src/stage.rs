@@ -77,8 +77,11 @@ impl Stage {
 
     /// Why no GPU can run this stage, if none can.
     pub fn cpu_only(&self) -> Option<&'static str> {
-        let selects_in_frames = self.program.nodes().any(|(_, node)| matches!(node.op, Op::FrameSelect { .. }));
-        selects_in_frames.then_some("a rolling quantile has no kernel")
+        self.program.nodes().find_map(|(_, node)| match node.op {
+            Op::FrameSelect { .. } => Some("a rolling quantile has no kernel"),
+            Op::Slide { .. } => Some("a mode, mad or DISTINCT over a wide frame has no kernel"),
+            _ => None,
+        })
     }
 
     pub fn split(&self) -> Split {

@@ -2,7 +2,7 @@
 
 use crate::{
     Binary, ColumnType, Elements, Error, Level, Node, Nullable, Op, Output, Part, Program, Reducer, Reduction, Result,
-    Sink, Stage, Type, Unary, Value,
+    Sink, Stage, Statistic, Type, Unary, Value,
 };
 
 impl Stage {
@@ -130,6 +130,20 @@ impl Program {
             }
             Op::FrameSelect { over, value, start, end, rank } => {
                 self.ranges_over(over, value) && ty != Type::I128 && are_positions(&[start, end, rank], over.domain)
+            }
+            Op::Slide { over, key, start, end, statistic } => {
+                let level = Level::Element(over.domain);
+                let fits = match statistic {
+                    Statistic::Mode(value) => self.within(value, level),
+                    Statistic::Distinct(reduction) => self.reduces(reduction, level),
+                    Statistic::Deviation { centre, rank } => {
+                        let is_number = matches!(ty, Type::I64 | Type::F64) && self[key].ty == ty;
+                        is_number && self.within(centre, level) && are_positions(&[rank], over.domain)
+                    }
+                };
+                fits && self.ranges_over(over, key)
+                    && self[key].ty != Type::I128
+                    && are_positions(&[start, end], over.domain)
             }
             Op::Search { array, value } => {
                 is_array(array) && !is_ranking(array) && self.is(value, self[array].ty, level) && level != Level::Total

@@ -43,6 +43,7 @@ pub use self::list_access::{position_from_one, slice_bounds};
 pub use self::list_order::{list_sort, sort_direction};
 pub use self::nested::field_position;
 pub use self::printing::printed;
+pub use self::quantiles::{mad, point_like};
 pub use self::reference::{Example, examples, function_reference};
 pub use self::totals::{ONLY, narrow_sum};
 use crate::bind::Arguments;

@@ -110,8 +110,10 @@ fn mode(c: &Call, group: &Group) -> Lowered {
     let mut rows = group.rows.clone().without_nulls();
     let mut ty = c.item_type(0).unranked();
     if ty.is_keyed_by_text() || ty == SqlType::Interval {
-        rows =
-            c.map(rows, |c, item, _| Nullable { value: c.cast(Type::I64, c.rank(item.value, c.item_type(0))), ..item });
+        rows = c.map(rows, |c, item, _| Nullable {
+            value: c.cast(Type::I64, c.identity(item.value, c.item_type(0))),
+            ..item
+        });
         ty = BIGINT;
     }
     let by_value = |at| c.sort_keys(c.present(c.element(&rows, at).item.value), &ty, Direction::default());

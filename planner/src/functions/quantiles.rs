@@ -58,7 +58,7 @@ pub const FUNCTIONS: &[Function] = &[
             inputs: 1,
             skips_nulls: true,
             bind: |a| interpolated(a).and_then(|ty| deviations(a, ty)),
-            method: Whole { how: "as a selection", expand: mad },
+            method: Whole { how: "as a selection", expand: mad_of_group },
         }),
     },
 ];
@@ -77,16 +77,28 @@ fn deviations(a: &mut Arguments, ty: SqlType) -> Result<SqlType> {
     }
 }
 
-fn mad(c: &Call, group: &Group) -> Lowered {
+fn mad_of_group(c: &Call, group: &Group) -> Lowered {
+    mad(c, c.ranking(&group.rows, c.item_type(0)), |centre, ty| {
+        let deviations = c.map(group.rows.clone(), move |c, x, _| Nullable {
+            value: c.abs(c.sub(point_like(c, x.value, centre), centre)),
+            ..x
+        });
+        c.ranking(&deviations, ty)
+    })
+}
+
+/// An argument of `mad`, on the scale of its `centre`.
+pub fn point_like(c: &Call, value: Value, centre: Value) -> Value {
+    c.cast(c.type_of(centre), if *c.item_type(0) == SqlType::Interval { c.elapsed(c.span(value)) } else { value })
+}
+
+/// `deviations` ranks the distances, which are of the given type, of `values` from a centre.
+pub fn mad(c: &Call, values: Ranking, deviations: impl FnOnce(Value, &SqlType) -> Ranking) -> Lowered {
     let ty = c.item_type(0);
-    let centre = median(c, c.ranking(&group.rows, ty), ty).value;
+    let centre = median(c, values, ty).value;
     let centre = if *ty == SqlType::Interval { c.elapsed_of_rank(centre) } else { centre };
-    let deviations = c.map(group.rows.clone(), move |c, x, _| {
-        let point = if *c.item_type(0) == SqlType::Interval { c.elapsed(c.span(x.value)) } else { x.value };
-        Nullable { value: c.abs(c.sub(c.cast(c.type_of(centre), point), centre)), ..x }
-    });
     let ty = if ty.is_temporal() { &TIME } else { c.result_type() };
-    let deviation = median(c, c.ranking(&deviations, ty), ty);
+    let deviation = median(c, deviations(centre, ty), ty);
     match c.result_type() {
         SqlType::Interval => Nullable { value: c.interval(c.span_of_micros(deviation.value)), ..deviation }.into(),
         _ => deviation.into(),

@@ -1,6 +1,6 @@
 //! Sorting and selecting within a list.
 
-use segfuse_ir::{Elements, Nullable, Op, Type, Unary, Value};
+use segfuse_ir::{Elements, Nullable, Op, Statistic, Type, Unary, Value};
 
 use super::{List, Lowering};
 use crate::expr::Direction;
@@ -22,6 +22,8 @@ pub enum Ranked {
     Segment(Value),
     /// For each position of a domain, the values at positions `start..end`.
     Frames { over: Elements, value: Value, start: Value, end: Value },
+    /// For each position, how far the values of such a frame lie from its `centre`, which has their type.
+    Deviations { over: Elements, value: Value, start: Value, end: Value, centre: Value },
 }
 
 impl Lowering {
@@ -128,13 +130,21 @@ impl Lowering {
             Ranked::Frames { over, value, start, end } => {
                 self.at(self.op(Op::FrameSelect { over, value, start, end, rank }), self.op(Op::Position(over.domain)))
             }
+            Ranked::Deviations { over, value, start, end, centre } => {
+                let ty = self.type_of(centre);
+                let [key, centre] =
+                    [value, centre].map(|it| self.cast(if ty.is_float() { Type::F64 } else { Type::I64 }, it));
+                let array =
+                    self.op(Op::Slide { over, key, start, end, statistic: Statistic::Deviation { centre, rank } });
+                self.cast(ty, self.at(array, self.op(Op::Position(over.domain))))
+            }
         }
     }
 
     pub fn select_next(&self, ranking: Ranking, rank: Value) -> Value {
         match ranking.values {
             Ranked::Segment(ranking) => self.op(Op::Select { ranking, rank, next: true }),
-            Ranked::Frames { .. } => self.select(ranking, self.min(self.add(rank, 1), self.sub(ranking.count, 1))),
+            _ => self.select(ranking, self.min(self.add(rank, 1), self.sub(ranking.count, 1))),
         }
     }
 

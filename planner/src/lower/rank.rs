@@ -22,6 +22,11 @@ impl Lowering {
         }
     }
 
+    /// At most 64 bits that are equal exactly where the values are.
+    pub fn identity(&self, value: Value, ty: &SqlType) -> Value {
+        if *ty == SqlType::Interval { self.elapsed(self.span(value)) } else { self.rank(value, &ty.unranked()) }
+    }
+
     /// The inverse of [`Self::rank`].
     pub fn unrank(&self, rank: Value, ty: &SqlType) -> Value {
         match ty {

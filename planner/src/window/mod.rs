@@ -10,7 +10,6 @@ use segfuse_ir::Nullable;
 pub use self::partition::{Partition, Top};
 pub use self::sorted::{Kept, Sorted};
 use crate::expr::{Direction, ExprId, Exprs, Kind};
-use crate::functions::Method;
 use crate::lower::Call;
 
 /// A function with its OVER clause; [`Self::parts`] tells its arguments apart.
@@ -114,18 +113,11 @@ impl WindowCall<'_> {
     }
 
     pub fn way(&self) -> Way {
-        let Some((aggregate, _)) = self.exprs.aggregate(self.parts.function) else { return Way::Sorted };
-        let definition = aggregate.function.definition;
-        let slides = match definition.method {
-            _ if self.window.frame == [Bound::Unbounded; 2] => return Way::Whole,
-            _ if self.exprs[self.id].ty.is_list() => false,
-            // A frame that only grows takes each value where it first appears.
-            Method::Count | Method::Merge { .. } | Method::Ranked(_) => {
-                !aggregate.distinct || definition.inputs == 1 && self.window.frame[0] == Bound::Unbounded
-            }
-            _ => !aggregate.distinct && aggregate::pick(self.name()).is_some(),
-        };
-        if slides { Way::Sorted } else { Way::EachFrame }
+        match self.exprs.aggregate(self.parts.function) {
+            Some(_) if self.window.frame == [Bound::Unbounded; 2] => Way::Whole,
+            Some(_) if self.technique().is_none() => Way::EachFrame,
+            _ => Way::Sorted,
+        }
     }
 
     /// What the function reads of each row.

@@ -84,10 +84,18 @@ fn a_limit_on_a_rank_selects_before_it_sorts() {
 }
 
 #[test]
-fn only_rolling_quantiles_need_the_cpu() {
-    let window = "OVER (PARTITION BY k ORDER BY i RANGE 3 PRECEDING)";
-    for (call, needs_cpu) in [("median(v)", true), ("stddev(v)", false), ("list(v)", false), ("arg_max(v, i)", false)] {
-        let plan = plan(&format!("SELECT {call} {window} FROM t"));
-        assert_eq!(stages(&plan).iter().any(|stage| stage.cpu_only().is_some()), needs_cpu, "{call}");
+fn few_windows_need_the_cpu() {
+    let needs_cpu = |call, frame| {
+        let plan = plan(&format!("SELECT {call} OVER (PARTITION BY k ORDER BY i {frame} PRECEDING) FROM t"));
+        stages(&plan).iter().any(|stage| stage.cpu_only().is_some())
+    };
+    let frames = ["ROWS 31", "ROWS 32", "RANGE 3", "ROWS UNBOUNDED"];
+    for (calls, expected) in [
+        (&["stddev(v)", "list(v)", "arg_max(v, i)"][..], [false; 4]),
+        (&["count(DISTINCT v)", "sum(DISTINCT v)"], [false, true, true, false]),
+        (&["mode(v)", "mad(v)"], [false, true, true, true]),
+        (&["median(v)"], [true; 4]),
+    ] {
+        calls.iter().for_each(|call| assert_eq!(frames.map(|frame| needs_cpu(call, frame)), expected, "{call}"));
     }
 }

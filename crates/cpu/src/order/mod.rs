@@ -7,10 +7,12 @@ mod tests;
 mod wavelet;
 mod words;
 
+use std::ops::Range;
+
 pub use select::{between, select};
 pub use sort::sort_segments;
 pub use wavelet::Wavelet;
-pub use words::{stable_order, stable_order_within};
+pub use words::{kept_in_order, stable_order, stable_order_within};
 
 use crate::simd::{self, Key, Short};
 
@@ -31,6 +33,24 @@ fn pivot<K: Key>(keys: &[K], rank: usize) -> K {
 /// How often `len` keys may be partitioned before the pivots count as bad luck, and the standard library takes over.
 fn patience(len: usize) -> u32 {
     2 * len.ilog2()
+}
+
+/// The first of `range` that is not `is_less`, or its end. The search goes outward from `guess`, which should be near.
+#[inline]
+pub fn gallop(range: Range<usize>, guess: usize, is_less: impl Fn(usize) -> bool) -> usize {
+    let guess = guess.clamp(range.start, range.end);
+    let (mut low, mut high, mut step) = (guess, guess, 1);
+    while low > range.start && !is_less(low - 1) {
+        (high, low, step) = (low - 1, low.saturating_sub(step).max(range.start), 2 * step);
+    }
+    while high < range.end && is_less(high) {
+        (low, high, step) = (high + 1, range.end.min(high + step), 2 * step);
+    }
+    while low < high {
+        let middle = low.midpoint(high);
+        (low, high) = std::hint::select_unpredictable(is_less(middle), (middle + 1, high), (low, middle));
+    }
+    low
 }
 
 /// How a partition came out.

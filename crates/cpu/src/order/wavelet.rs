@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use segfuse_ir::{Context, Result, Type};
 
-use super::stable_order;
+use super::kept_in_order;
 use crate::data::pointwise::map;
 use crate::data::{Buffer, MISSING, Vector, split_by_lengths};
 use crate::tuning::TILE;
@@ -28,13 +28,8 @@ struct Level {
 impl Wavelet {
     /// Of the `keys`, which use `bits` bits, where `mask` holds.
     pub fn new(keys: &[u64], bits: u32, mask: &[u8], context: &Context) -> Result<Self> {
-        let count = simd::count(mask);
-        let (mut kept, mut kept_keys) = (context.allocate(count)?, context.allocate(count)?);
-        kept.extend((0..keys.len()).filter(|place| mask[*place] != 0));
-        kept_keys.extend(kept.iter().map(|place| keys[*place]));
-        let mut places = context.allocate(count)?;
-        let order = stable_order(&[&kept_keys], &[bits], context)?;
-        places.extend(order.values::<u64>().iter().map(|index| kept[*index as usize]));
+        let places = kept_in_order(keys, bits, mask, context)?;
+        let count = places.len();
 
         // What is not kept ranks last.
         let bytes = keys.len() * size_of::<u32>();

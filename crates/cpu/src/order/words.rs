@@ -15,6 +15,18 @@ pub fn stable_order(words: &[&[u64]], bits: &[u32], context: &Context) -> Result
     stable_order_within(words, bits, &[0, words[0].len()], context)
 }
 
+/// The indices where `mask` holds, in stable ascending order of their `keys`, which use `bits` bits.
+pub fn kept_in_order(keys: &[u64], bits: u32, mask: &[u8], context: &Context) -> Result<Vec<usize>> {
+    let count = crate::simd::count(mask);
+    let (mut kept, mut kept_keys) = (context.allocate(count)?, context.allocate(count)?);
+    kept.extend((0..keys.len()).filter(|index| mask[*index] != 0));
+    kept_keys.extend(kept.iter().map(|index| keys[*index]));
+    let mut indices = context.allocate(count)?;
+    indices
+        .extend(stable_order(&[&kept_keys], &[bits], context)?.values::<u64>().iter().map(|nth| kept[*nth as usize]));
+    Ok(indices)
+}
+
 /// As [`stable_order`], within each segment. Above its `bits`, a word may have any that are the same in all rows.
 pub fn stable_order_within(words: &[&[u64]], bits: &[u32], offsets: &[usize], context: &Context) -> Result<Buffer> {
     let len = words[0].len();

@@ -13,6 +13,7 @@ use self::tree::Tree;
 use crate::data::pointwise::{choose, from_keys, key_type, rank_keys};
 use crate::data::{Vector, for_each_numbered, with_type};
 use crate::simd::vectorized;
+use crate::slide::{self, Follow, Slider};
 
 /// The states of one reduction for any number of segments or groups. `items` come from [`reduction_items`].
 pub trait States: Any + Send + Sync {
@@ -28,6 +29,8 @@ pub trait States: Any + Send + Sync {
     fn scan(&self, offsets: &[usize], items: &Vector) -> Vector<'static>;
     /// What reduces ranges of `items`. It needs no states.
     fn ranges<'i>(&self, items: &'i Vector, context: &Context) -> Result<Box<Ranges<'i>>>;
+    /// What reduces the item of each distinct key in a slider's frames. It needs no states.
+    fn distinct<'i>(&self, slider: Slider<'i>, items: &'i Vector) -> Result<Box<Follow<'i>>>;
     fn results(&self) -> Vector<'static>;
 }
 
@@ -148,6 +151,17 @@ impl<S: State> States for Table<S> {
                 &Vector::collect(stored, ranges.iter().map(|range| empty.merge(tree.reduce(range.clone())).result())),
             )
         }))
+    }
+
+    fn distinct<'i>(&self, slider: Slider<'i>, items: &'i Vector) -> Result<Box<Follow<'i>>> {
+        let (items, &Self { ty, stored, empty, .. }) = (items.values(), self);
+        slide::distinct(
+            slider,
+            empty,
+            |place| S::of(items[place]),
+            S::merge,
+            move |states| from_keys(ty, &Vector::collect(stored, states.iter().map(|state| state.result()))),
+        )
     }
 
     fn results(&self) -> Vector<'static> {

@@ -51,6 +51,27 @@ fn a_value_that_has_left_the_frame_leaves_no_trace() {
     assert!(sums[105..].iter().all(|sum| *sum == 100.0));
 }
 
+/// The keys 0, 1, 2, ... each stand ten times in a row.
+#[test]
+fn narrow_and_wide_frames_slide() {
+    for before in [25, 40_005, LEN] {
+        let slid = |statistic: &dyn Fn(&mut Builder, Value) -> Statistic| {
+            let (found, _) = framed(before, |program, over, position, [start, end]| {
+                let ten = program.integer(Type::I64, 10);
+                let key = program.binary(Binary::Div, position, ten);
+                Op::Slide { over, key, start, end, statistic: statistic(program, key) }
+            });
+            found.as_primitive::<Int64Type>().values().to_vec()
+        };
+        let expected = |of: fn(i64, i64) -> i64| Vec::from_iter((0..LEN).map(|last| of((last - before).max(0), last)));
+        let counts = slid(&|program, _| Statistic::Distinct(Reduction::count(program.bool(true))));
+        assert!(counts == expected(|first, last| last / 10 - first / 10 + 1));
+        assert!(slid(&|_, key| Statistic::Mode(key)) == expected(|first, _| (first + 9) / 10));
+        let distances = slid(&|program, centre| Statistic::Deviation { centre, rank: program.integer(Type::I64, 20) });
+        assert!(distances == expected(|_, last| if last < 20 { 0 } else { last / 10 - (last - 20) / 10 }));
+    }
+}
+
 #[test]
 fn narrow_and_wide_frames_are_selected_in() {
     for (before, strategy) in [(5000, "narrow frames"), (90_000, "wide frames")] {

@@ -212,7 +212,7 @@ impl Generator {
         let states = std::mem::take(&mut self.states);
         let over = self.elements(depth);
         let scope = Some(over.domain);
-        let op = match self.rng.random_range(0..6) {
+        let op = match self.rng.random_range(0..9) {
             0 => Op::Sorted { over, value: self.orderable(scope, depth) },
             1 => Op::Order { over, key: self.sort_key(scope, depth) },
             2 => Op::Compact { over, value: self.any(scope, depth) },
@@ -222,13 +222,30 @@ impl Generator {
             }
             4 => {
                 let ([start, end], value) = (self.frame(over.domain), self.orderable(scope, depth));
-                let (any, few) = (self.typed(I64, scope, 0), self.builder.integer(I64, 6));
-                Op::FrameSelect { over, value, start, end, rank: self.builder.binary(Binary::Rem, any, few) }
+                Op::FrameSelect { over, value, start, end, rank: self.low_rank(scope) }
+            }
+            5..8 => {
+                let ([start, end], mut key) = (self.frame(over.domain), self.orderable(scope, depth));
+                let statistic = match self.rng.random_range(0..3) {
+                    0 => Statistic::Mode(self.any(scope, depth)),
+                    1 => Statistic::Distinct(self.reduction(scope, depth, false)),
+                    _ => {
+                        let ty = self.pick(&[I64, F64]);
+                        key = self.builder.cast(ty, key);
+                        Statistic::Deviation { centre: self.typed(ty, scope, depth), rank: self.low_rank(scope) }
+                    }
+                };
+                Op::Slide { over, key, start, end, statistic }
             }
             _ => Op::Scan(over.domain, self.reduction(scope, depth, false)),
         };
         self.states = states;
         self.builder.add(op)
+    }
+
+    fn low_rank(&mut self, scope: Scope) -> Value {
+        let (any, few) = (self.typed(I64, scope, 0), self.builder.integer(I64, 6));
+        self.builder.binary(Binary::Rem, any, few)
     }
 
     /// Narrow enough for the naive evaluator, and mostly sliding.

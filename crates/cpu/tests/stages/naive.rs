@@ -152,6 +152,29 @@ impl<'a> Segment<'a> {
         start..end
     }
 
+    /// Of the frame of `at`, which holds these positions with their keys.
+    fn statistic(&self, statistic: Statistic, keyed: &[(usize, Scalar)], at: usize) -> Option<Scalar> {
+        let equals = |key| keyed.iter().filter(move |other| scalar::compare(other.1, key).is_eq());
+        match statistic {
+            Statistic::Mode(value) => {
+                keyed.iter().rev().max_by_key(|(_, key)| equals(*key).count()).map(|(first, _)| self.get(value, *first))
+            }
+            Statistic::Distinct(r) => {
+                let firsts = keyed.iter().filter(|(own, key)| equals(*key).all(|other| other.0 >= *own));
+                let pairs = firsts.map(|(first, _)| self.pair(r, *first));
+                scalar::running(r.reducer, self.case.stage.program[r.value].ty, pairs).pop()
+            }
+            Statistic::Deviation { centre, rank } => {
+                let (centre, rank) = (self.get(centre, at), usize::try_from(self.get(rank, at).to_i128()).ok()?);
+                let exact = |value| scalar::cast(if centre.ty() == Type::F64 { Type::F64 } else { Type::I128 }, value);
+                let distance = |key| scalar::unary(Unary::Abs, scalar::binary(Binary::Sub, exact(key), exact(centre)));
+                let mut distances: Vec<_> = keyed.iter().map(|(_, key)| distance(*key)).collect();
+                distances.sort_by(scalar::rank);
+                distances.get(rank).map(|distance| scalar::cast(centre.ty(), *distance))
+            }
+        }
+    }
+
     fn array(&self, node: &Node) -> Vec<Scalar> {
         let kept = |over, value| self.positions(over).map(|position| self.get(value, position)).collect::<Vec<_>>();
         match node.op {
@@ -169,6 +192,13 @@ impl<'a> Segment<'a> {
                     values.sort_by(scalar::rank);
                     let rank = usize::try_from(self.get(rank, at).to_i128()).unwrap_or(usize::MAX);
                     values.get(rank).copied().unwrap_or(Scalar::integer(node.ty, 0))
+                })
+                .collect(),
+            Op::Slide { over, key, start, end, statistic } => (0..self.len(over.domain))
+                .map(|at| {
+                    let kept = self.frame(over.domain, [start, end], at).filter(|it| holds(self.get(over.mask, *it)));
+                    let keyed: Vec<_> = kept.map(|other| (other, self.get(key, other))).collect();
+                    self.statistic(statistic, &keyed, at).unwrap_or(Scalar::integer(node.ty, 0))
                 })
                 .collect(),
             Op::Compact { over, value } => kept(over, value),
