@@ -160,8 +160,19 @@ impl SideTable {
         matches!(self, Self::TextRanks | Self::TextCodes | Self::Mapped { .. })
     }
 
-    /// Whether a stage that reads this must take its whole input at once.
-    pub fn needs_whole_input(&self) -> bool {
+    /// Whether its entries are handles.
+    pub fn holds_handles(&self) -> bool {
+        let encoding = match self {
+            Self::Constants(values) => Encoding::of(values.data_type()),
+            Self::Mapped { formula, .. } | Self::Computed { formula, .. } => Encoding::of(&formula.result()),
+            Self::ListItems(DataType::List(item)) => Encoding::of(item.data_type()),
+            _ => return false,
+        };
+        encoding == Encoding::Handle
+    }
+
+    /// Whether it has an entry for every handle of some type.
+    pub fn is_by_handle(&self) -> bool {
         match self {
             Self::Mapped { formula, .. } => Encoding::of(&formula.inputs()[0]) == Encoding::Handle,
             _ => matches!(self, Self::ListStarts(_) | Self::ListItems(_)),

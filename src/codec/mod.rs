@@ -29,6 +29,12 @@ pub(crate) struct Codec {
 }
 
 impl Codec {
+    /// The next value of each type gets handle zero again.
+    pub fn forget_handles(&mut self) {
+        self.handles = Handles::default();
+        self.tables.forget_handles();
+    }
+
     /// As much as a kept table of `schema` needs, ready for later queries to share.
     pub fn freeze(mut self, schema: &Schema) -> Self {
         let types = || schema.fields().iter().map(|field| value_type(field.data_type()));

@@ -38,6 +38,12 @@ struct Derived {
     whole: Option<ArrayRef>,
 }
 
+impl Tables {
+    pub(super) fn forget_handles(&mut self) {
+        self.derived.retain(|(table, _)| !table.is_by_handle() && !table.holds_handles());
+    }
+}
+
 /// Hands over the result of an earlier step, some chunks at a time.
 pub(crate) type RowsOf<'r> = dyn FnMut(usize, &mut dyn FnMut(&[Chunk]) -> Result<()>) -> Result<()> + 'r;
 

@@ -45,6 +45,7 @@ impl<'a> Execution<'a> {
         let types = scan.columns.iter().map(|column| column_type(scan.table.schema.field(*column).data_type()));
         let types: Vec<_> = types.collect();
         self.read_table(step, scan, &mut |this, chunks| {
+            this.start_round(step);
             let (codec, context) = (&mut this.codec, this.context);
             let chunks = query.settings.parallel(|| codec.encode(chunks, context))?;
             out(this, Encoded::host(&types, chunks))

@@ -9,6 +9,7 @@ mod budget;
 mod input;
 mod operators;
 mod reader;
+mod relay;
 mod results;
 mod rounds;
 mod schedule;
@@ -28,6 +29,7 @@ use segfuse_planner::Step;
 use self::arguments::Arguments;
 use self::budget::Budget;
 pub use self::reader::ResultReader;
+use self::relay::Relay;
 pub(crate) use self::results::Exported;
 use self::schedule::Schedule;
 use self::store::Store;
@@ -48,6 +50,7 @@ pub(crate) struct Execution<'a> {
     budget: Budget,
     codec: Codec,
     schedule: Schedule,
+    relay: Relay,
     /// Those of the running steps.
     arguments: HashMap<usize, Arguments>,
     recorder: Recorder,
@@ -105,6 +108,7 @@ impl<'a> Execution<'a> {
             budget,
             codec: input::adopt_codec(query),
             schedule: Schedule::new(query),
+            relay: Relay::default(),
             arguments: HashMap::new(),
             recorder: Recorder::default(),
         }
@@ -115,8 +119,10 @@ impl<'a> Execution<'a> {
         Ok(self.recorder.finish(counters, &times.unwrap_or_default(), self.budget.disk.written()))
     }
 
-    /// Runs the steps whose results are stored, and then the last, whose result goes to `out`.
-    fn run(&mut self, out: &mut Consumer<'_, 'a>) -> Flow {
+    /// Runs the steps whose results are stored, and then the last, whose result goes to `out`. That `decodes` each
+    /// part at once, or else keeps it.
+    fn run(&mut self, decodes: bool, out: &mut Consumer<'_, 'a>) -> Flow {
+        self.relay = self.find_relay(decodes).unwrap_or_default();
         let last = self.query.plan.steps.len() - 1;
         segfuse_sql::with_stack(self.schedule.longest_chain, || {
             for step in self.schedule.stored() {

@@ -34,7 +34,7 @@ impl Execution<'_> {
             [Step::Scan(scan)] if !matches!(*query.tables[scan.table.id], Contents::Kept(_)) => {
                 self.read_table(0, scan, &mut deliver)
             }
-            _ => self.run(&mut |this, part| {
+            _ => self.run(true, &mut |this, part| {
                 let chunks = this.download(part)?;
                 deliver(this, chunks)
             }),
@@ -44,7 +44,7 @@ impl Execution<'_> {
 
     pub fn export(&mut self) -> Result<Exported> {
         let mut parts = vec![];
-        finished(self.run(&mut |_, part| {
+        finished(self.run(false, &mut |_, part| {
             parts.push(part);
             Ok(())
         }))?;
@@ -56,7 +56,7 @@ impl Execution<'_> {
     /// The result stays on the GPU if that is worth it, and there is room.
     pub fn keep(&mut self) -> Result<Kept> {
         let (mut parts, mut bytes) = (Vec::<Encoded>::new(), 0);
-        finished(self.run(&mut |this, part| {
+        finished(self.run(false, &mut |this, part| {
             bytes += part.bytes();
             parts.push(part);
             match &mut parts[..] {

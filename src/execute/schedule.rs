@@ -64,7 +64,11 @@ impl Schedule {
 
     /// In an order in which they can run.
     pub fn stored(&self) -> Vec<usize> {
-        (0..self.steps.len()).filter(|step| self.steps[*step].is_stored).collect()
+        (0..self.steps.len()).filter(|step| self.is_stored(*step)).collect()
+    }
+
+    pub fn is_stored(&self, step: usize) -> bool {
+        self.steps[step].is_stored
     }
 
     /// Whether several steps take the result of `step` as their input, and nothing else wants it.

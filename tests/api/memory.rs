@@ -14,6 +14,7 @@ pub const TESTS: Tests = named![
     only_what_does_not_fit_is_spilled,
     a_limit_reads_no_further_than_it_must,
     a_file_is_read_in_rounds,
+    nested_values_are_forgotten_only_when_done_with,
     row_groups_are_read_abreast_only_where_order_is_unseen,
     a_range_need_not_fit,
     threads_of_one_session_spill_side_by_side,
@@ -130,6 +131,43 @@ fn a_file_is_read_in_rounds(backend: Backend) {
     for sql in ["FROM t", "FROM t LIMIT 150", QUERIES[2], QUERIES[5]] {
         checked(&session, sql);
     }
+}
+
+fn nested_values_are_forgotten_only_when_done_with(backend: Backend) {
+    let (tested, folder) = (session(cramped(backend)), tempfile::tempdir().unwrap());
+    let (roomy, path) = (session(Session::builder().backend(Backend::Cpu)), folder.path().join("n.parquet"));
+    let table = "SELECT i, k, CASE WHEN i % 9 > 0 THEN {'v': v, 's': s, 'xs': xs} END AS e, [{'x': x, 'v': v} FOR x IN xs] AS ms,
+        [xs, [i]] AS xss FROM t";
+    roomy.execute(&format!("COPY ({table}) TO '{}' (ROW_GROUP_SIZE 700)", path.display())).unwrap();
+    [&tested, &roomy].iter().for_each(|session| session.register_file("n", &path).unwrap());
+    let run = |sql: &str| {
+        let outcome = tested.execute(sql).unwrap_or_else(|error| panic!("{sql}: {error}"));
+        assert!(printed(outcome.batches()) == answer(&roomy, sql), "{sql}");
+        outcome.profile().stages().iter().any(|stage| stage.strategies().contains(&"in rounds"))
+    };
+    for sql in [
+        "FROM n WHERE i % 50 = 0",
+        "SELECT i, e, list_filter(ms, lambda m: m.x > 3), upper(e.s), e.xs[2] FROM n WHERE e.v > 200",
+        "SELECT count(*), sum(e.v), sum(list_sum([m.x FOR m IN ms])), sum(len(xss[1])) FROM n",
+        "SELECT m.x, count(*), median(m.v) FROM (SELECT unnest(ms) AS m FROM n) GROUP BY ALL ORDER BY ALL",
+        "SELECT e.s, sum(i) FROM n WHERE e.v > (SELECT avg(v) FROM t) GROUP BY ALL ORDER BY ALL",
+        "SELECT i FROM n ORDER BY e.v DESC, i LIMIT 7",
+        "SELECT e, string_split(e.s, '1'), {'a': 1} FROM n LIMIT 300 OFFSET 2000",
+    ] {
+        assert!(run(sql), "{sql} keeps its nested values");
+    }
+    for sql in [
+        "SELECT e FROM n ORDER BY k, i",
+        "SELECT first(e ORDER BY i).v, max(ms) FROM n GROUP BY k ORDER BY k",
+        "SELECT (SELECT e FROM n WHERE i = 5).v",
+        "SELECT a.e.v, b.ms FROM n a JOIN n b ON a.i = b.i * 2 ORDER BY a.i",
+        "SELECT e.v, c FROM n, (VALUES ({'a': 1})) AS u(c) ORDER BY i",
+        "SELECT e FROM n WHERE i > 2900 UNION ALL SELECT {'v': 1.5::DOUBLE, 's': 'a', 'xs': [i]} FROM t WHERE i < 3",
+    ] {
+        assert!(!run(sql), "{sql} forgets its nested values");
+    }
+    tested.execute("CREATE TABLE kept AS FROM n WHERE i > 10").unwrap();
+    assert!(answer(&tested, "FROM kept") == answer(&roomy, "FROM n WHERE i > 10"));
 }
 
 fn row_groups_are_read_abreast_only_where_order_is_unseen(backend: Backend) {

@@ -19,7 +19,8 @@ impl<'a> Execution<'a> {
     pub(super) fn stage(&mut self, origin: Origin<'a>, run: &'a Run, out: &mut Consumer<'_, 'a>) -> Flow {
         let mut task = Task::planned(origin, &run.stage);
         match &run.stage.sink {
-            _ if run.tables.iter().any(SideTable::needs_whole_input) => {
+            // Such a table would be made anew for each part, and longer each time.
+            _ if run.tables.iter().any(SideTable::is_by_handle) && !self.relay.has(origin.step) => {
                 let mut parts = vec![];
                 self.read(run.input, &mut |_, part| {
                     parts.push(part);
@@ -104,7 +105,7 @@ impl<'a> Execution<'a> {
         (input, most): (usize, usize),
         overflow: &mut Consumer<'_, 'a>,
     ) -> Flow<Option<Vec<Encoded>>> {
-        let (mut gathered, mut bytes) = (Some(Vec::<Encoded>::new()), 0);
+        let (mut gathered, mut bytes) = ((!self.relay.passes_on(input)).then(Vec::<Encoded>::new), 0);
         self.read(input, &mut |this, part| {
             let Some(parts) = &mut gathered else { return overflow(this, part) };
             bytes += part.bytes();
