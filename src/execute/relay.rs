@@ -27,7 +27,7 @@ impl Relay {
 }
 
 impl Execution<'_> {
-    /// The relay of a file that is too large to take at once, if all of the query's handles stay within one.
+    /// The relay of a file that is read in several rounds, if all of the query's handles stay within one.
     /// `is_decoded` says whether each part of the result is decoded as it comes.
     pub(super) fn find_relay(&self, is_decoded: bool) -> Option<Relay> {
         let steps = &self.query.plan.steps;
@@ -61,7 +61,7 @@ impl Execution<'_> {
     fn is_large_and_nested(&self, scan: &Scan) -> bool {
         let Contents::File { source, .. } = &*self.query.tables[scan.table.id] else { return false };
         let bytes = || source.parts(&scan.columns, &[]).iter().map(|part| part.bytes).fold(0, usize::saturating_add);
-        reads_nested(scan).then(bytes).is_some_and(|bytes| self.budget.for_stage(bytes, false) < bytes)
+        reads_nested(scan).then(bytes).is_some_and(|bytes| self.budget.for_reading(bytes) < bytes)
     }
 }
 
