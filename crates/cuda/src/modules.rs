@@ -69,13 +69,26 @@ pub(crate) struct Loaded {
 }
 
 /// Filled by the first thread that asks; others wait for it.
-type Entry = Arc<OnceLock<Result<Arc<Loaded>>>>;
+#[derive(Default)]
+struct Entry {
+    loaded: OnceLock<Arc<Loaded>>,
+    loading: Mutex<()>,
+}
+
+impl Entry {
+    /// A failure is not kept, since it may pass, as a lack of memory does.
+    fn get(&self, load: impl FnOnce() -> Result<Arc<Loaded>>) -> Result<Arc<Loaded>> {
+        let _turn = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = self.loaded.get().cloned().map_or_else(load, Ok)?;
+        Ok(self.loaded.get_or_init(|| loaded).clone())
+    }
+}
 
 pub(crate) struct Modules {
     device: &'static Device,
     compiler: Compiler,
     disk: DiskCache,
-    entries: Mutex<Recent<Entry>>,
+    entries: Mutex<Recent<Arc<Entry>>>,
 }
 
 impl Modules {
@@ -85,29 +98,26 @@ impl Modules {
     }
 
     pub fn is_loaded(&self, request: Request) -> bool {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner).entry(request.key()).get().is_some()
+        self.entry(request).loaded.get().is_some()
     }
 
     /// The modules, of which the new ones are compiled side by side; and how long the compiler took.
     pub fn get(&self, requests: &[Request]) -> Result<(Vec<Arc<Loaded>>, Duration)> {
-        let lock = || self.entries.lock().unwrap_or_else(PoisonError::into_inner);
-        let entries: Vec<Entry> = requests.iter().map(|request| lock().entry(request.key()).clone()).collect();
+        let entries: Vec<_> = requests.iter().map(|request| self.entry(*request)).collect();
         let compile_time = Mutex::new(Duration::ZERO);
-        let fill = |request: &Request, entry: &Entry| entry.get_or_init(|| self.load(*request, &compile_time)).clone();
+        let fill = |(request, entry): (&Request, &Arc<Entry>)| entry.get(|| self.load(*request, &compile_time));
         std::thread::scope(|scope| {
-            for (request, entry) in requests.iter().zip(&entries).filter(|(_, entry)| entry.get().is_none()).skip(1) {
+            for new in requests.iter().zip(&entries).filter(|(_, entry)| entry.loaded.get().is_none()).skip(1) {
                 // If no thread can be had, the loop below compiles the module.
-                _ = std::thread::Builder::new()
-                    .stack_size(COMPILER_STACK_BYTES)
-                    .spawn_scoped(scope, || fill(request, entry));
+                _ = std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, move || fill(new));
             }
-            let loaded = requests.iter().zip(&entries).map(|(request, entry)| {
-                // A failure may pass, as a lack of memory does.
-                fill(request, entry).inspect_err(|_| lock().remove(&request.key()))
-            });
-            let loaded = loaded.collect::<Result<_>>()?;
+            let loaded = requests.iter().zip(&entries).map(fill).collect::<Result<_>>()?;
             Ok((loaded, *compile_time.lock().unwrap_or_else(PoisonError::into_inner)))
         })
+    }
+
+    fn entry(&self, request: Request) -> Arc<Entry> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner).entry(request.key()).clone()
     }
 
     fn load(&self, request: Request, compile_time: &Mutex<Duration>) -> Result<Arc<Loaded>> {

@@ -25,10 +25,6 @@ impl<T: Default> Recent<T> {
         *used = self.now;
         value
     }
-
-    pub fn remove(&mut self, key: &[u8]) {
-        self.entries.remove(key);
-    }
 }
 
 #[cfg(test)]
