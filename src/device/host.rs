@@ -16,7 +16,15 @@ pub fn import_schema(schema: &FFI_ArrowSchema) -> Result<SchemaRef> {
     if schema.release().is_none() {
         return Err(Error::invalid("the data was released or taken already"));
     }
-    match DataType::try_from(schema).map_err(malformed)? {
+    let unreadable = |error| match schema.children().find(|column| DataType::try_from(*column).is_err()) {
+        Some(column) => {
+            let name = column.name().unwrap_or_default();
+            Error::invalid(format!("column `{name}` has a type that is not one of Arrow's own: {error}"))
+                .with_help("cast it first: Polars' Int128, for one, to Int64 or a decimal")
+        }
+        None => malformed(error),
+    };
+    match DataType::try_from(schema).map_err(unreadable)? {
         DataType::Struct(fields) => Ok(Arc::new(Schema::new(fields))),
         _ => {
             Err(Error::invalid("the data is a single column, not a table").with_help("put it in a table, with a name"))

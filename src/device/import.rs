@@ -28,13 +28,11 @@ impl Session {
             return Err(Error::invalid("the data was released or taken already"));
         }
         let schema = import_schema(schema)?;
+        let is_pinned_and_ready = array.device_type == ArrowDeviceArray::CUDA_HOST && array.sync_event.is_null();
         // SAFETY: the caller vouches for the array.
         unsafe {
-            match (array.device_type, array.device_id) {
+            match (if is_pinned_and_ready { ArrowDeviceArray::CPU } else { array.device_type }, array.device_id) {
                 (ArrowDeviceArray::CPU, _) => self.read_batches(import_batch(array.array, &schema)?),
-                (ArrowDeviceArray::CUDA_HOST, _) if array.sync_event.is_null() => {
-                    self.read_batches(import_batch(array.array, &schema)?)
-                }
                 (ArrowDeviceArray::CUDA | ArrowDeviceArray::CUDA_MANAGED, 0) => self.read_gpu(array, schema.fields()),
                 (ArrowDeviceArray::CUDA | ArrowDeviceArray::CUDA_MANAGED, id) => {
                     Err(Error::invalid(format!("the data is on GPU {id}, and segfuse uses GPU 0"))

@@ -228,3 +228,10 @@ def test_an_empty_array_may_have_a_stale_offset(items):
     batch = pa.record_batch({"x": pa.ListArray.from_arrays([0, 0], empty)})
     sent = pa.ipc.read_record_batch(batch.serialize(), batch.schema)
     assert pa.table(segfuse.sql("FROM t", t=sent).collect()).to_pylist() == [{"x": []}]
+
+
+def test_a_type_of_polars_own_is_named_with_its_column():
+    pl = pytest.importorskip("polars")
+    table = pl.DataFrame({"k": [1], "wide": pl.Series([[1]], dtype=pl.List(pl.Int128))})
+    with pytest.raises(segfuse.InvalidError, match="column `wide` has a type that is not one of Arrow's own"):
+        segfuse.sql("FROM t", t=table)
