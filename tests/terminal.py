@@ -8,6 +8,7 @@ import os
 import pty
 import re
 import select
+import signal
 import struct
 import sys
 import tempfile
@@ -29,6 +30,8 @@ class Terminal:
         self.unread = b""
         self.process, self.screen = pty.fork()
         if self.process == 0:
+            # A background job ignores Ctrl-C, and would hand that on.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("HHHH", 24, COLUMNS, 0, 0))
             plain = {"TERM": "xterm", "LANG": "C.UTF-8", "SEGFUSE_HISTORY": "history"}
             os.execve(SEGFUSE, [SEGFUSE, "--backend", "cpu", *arguments], plain | variables)

@@ -43,7 +43,8 @@ def cluster() -> Iterator[None]:
 
     Its one GPU is only a number to Ray, so that workers which get it fall back to the CPU where there is none.
     """
-    with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
+    # The paths of Ray's sockets must be short, and TMPDIR may not be.
+    with tempfile.TemporaryDirectory(dir="/tmp") as home, pytest.MonkeyPatch.context() as patch:
         # Without this file Ray asks the clouds' metadata services where it runs, even with usage reporting off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         patch.setenv("HOME", home)
