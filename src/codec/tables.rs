@@ -40,7 +40,7 @@ struct Derived {
 
 impl Tables {
     pub(super) fn forget_handles(&mut self) {
-        self.derived.retain(|(table, _)| !table.is_by_handle() && !table.holds_handles());
+        self.derived.retain(|(table, _)| !table.is_by_handle());
     }
 }
 

@@ -5,7 +5,7 @@ use std::iter::successors;
 
 use arrow::datatypes::DataType;
 use segfuse_ir::{Op, Sink, Stage, Type};
-use segfuse_planner::{Encoding, Scan, Step};
+use segfuse_planner::{Encoding, Scan, SideTable, Step};
 
 use super::Execution;
 use crate::catalog::Contents;
@@ -32,6 +32,7 @@ impl Execution<'_> {
     pub(super) fn find_relay(&self, is_decoded: bool) -> Option<Relay> {
         let steps = &self.query.plan.steps;
         let first = steps.iter().position(|step| matches!(step, Step::Scan(scan) if self.is_large_and_nested(scan)))?;
+        // What is stored outlives its round: the input of several steps, of a helper stage, or of one that ranks text.
         let reader = |input: usize| {
             let reads = |step: &Step| matches!(step, Step::Run(run) if run.input == input);
             steps.iter().position(reads).filter(|_| !self.schedule.is_stored(input))
@@ -46,7 +47,7 @@ impl Execution<'_> {
             false => !stage(last).is_some_and(may_give_handles),
         };
         let is_alone = steps.iter().enumerate().all(|(index, step)| relay.contains(&index) || !makes_handles(step));
-        (ends_well && is_alone).then_some(Relay(relay))
+        (ends_well && is_alone && !steps.iter().any(maps_text_to_handles)).then_some(Relay(relay))
     }
 
     /// If `scan` starts the relay, forgets the handles of its last round, and the side tables that were made for them.
@@ -86,6 +87,12 @@ fn makes_handles(step: &Step) -> bool {
         Step::Run(run) => run.tables.iter().any(|table| table.holds_handles()),
         Step::Join { .. } | Step::Concat { .. } => false,
     }
+}
+
+/// Each round would have to do that again for all the text that has been met.
+fn maps_text_to_handles(step: &Step) -> bool {
+    let does = |table: &SideTable| table.grows() && table.holds_handles() && !table.is_by_handle();
+    matches!(step, Step::Run(run) if run.tables.iter().any(does))
 }
 
 fn reads_nested(scan: &Scan) -> bool {

@@ -137,7 +137,7 @@ fn nested_values_are_forgotten_only_when_done_with(backend: Backend) {
     let (tested, folder) = (session(cramped(backend)), tempfile::tempdir().unwrap());
     let (roomy, path) = (session(Session::builder().backend(Backend::Cpu)), folder.path().join("n.parquet"));
     let table = "SELECT i, k, CASE WHEN i % 9 > 0 THEN {'v': v, 's': s, 'xs': xs} END AS e, [{'x': x, 'v': v} FOR x IN xs] AS ms,
-        [xs, [i]] AS xss FROM t";
+        [xs, [i]] AS xss, s AS word FROM t";
     roomy.execute(&format!("COPY ({table}) TO '{}' (ROW_GROUP_SIZE 700)", path.display())).unwrap();
     [&tested, &roomy].iter().for_each(|session| session.register_file("n", &path).unwrap());
     let run = |sql: &str| {
@@ -158,6 +158,7 @@ fn nested_values_are_forgotten_only_when_done_with(backend: Backend) {
     }
     for sql in [
         "SELECT e FROM n ORDER BY k, i",
+        "SELECT e.v, string_split(word, '1') FROM n",
         "SELECT first(e ORDER BY i).v, max(ms) FROM n GROUP BY k ORDER BY k",
         "SELECT (SELECT e FROM n WHERE i = 5).v",
         "SELECT a.e.v, b.ms FROM n a JOIN n b ON a.i = b.i * 2 ORDER BY a.i",

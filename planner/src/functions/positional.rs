@@ -120,7 +120,7 @@ fn mode(c: &Call, group: &Group) -> Lowered {
     let positions = c.permutation(&rows, by_value);
     let sorted = c.permuted(rows, positions.clone());
     let (starts, longest) = c.walk(&sorted, |over, _, place| {
-        let run_starts = Reduction { reducer: Reducer::Max, value: place, mask: c.starts_run(&sorted, place) };
+        let run_starts = Reduction { reducer: Reducer::Max, value: place, mask: c.starts_run(&sorted, &ty, place) };
         let starts = c.op(Op::Scan(over.domain, run_starts));
         (starts, c.reduce(over.domain, Reducer::Max, c.sub(place, c.at(starts, place)), over.mask))
     });

@@ -75,7 +75,7 @@ impl Call<'_> {
         } else if aggregate.distinct {
             let ty = if aggregate.order.is_some() { self.item_type(0).clone() } else { self.item_type(0).unranked() };
             let rows = if definition.skips_nulls { group.rows.without_nulls() } else { group.rows };
-            group.rows = self.distinct(&rows, &ty);
+            group.rows = self.deduplicated(self.sorted(&rows, &ty, Direction::default()), ty);
             group.order.iter_mut().for_each(|by| by.list = group.rows.clone());
         }
         let (value, how) = match definition.method {
@@ -106,8 +106,10 @@ impl Call<'_> {
         let positions = self.permutation(&group.rows, |position| group.keys(self, position));
         let sorted = [group.rows, second].map(|list| self.permuted(list, positions.clone()));
         let [first, second] = sorted.clone();
-        let rows = first
-            .filtered(move |code, _, at| code.or(code.starts_run(&sorted[0], at), code.starts_run(&sorted[1], at)));
+        let rows = first.filtered(move |code, _, at| {
+            let [first, second] = [0, 1].map(|input| code.starts_run(&sorted[input], &group.order[input].ty, at));
+            code.or(first, second)
+        });
         Group { rows, second: Some(second), order: vec![] }
     }
 

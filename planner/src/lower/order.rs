@@ -185,14 +185,21 @@ impl Lowering {
     }
 
     /// Whether `position` of a dense list begins a run of equal items.
-    pub fn starts_run(&self, list: &List, position: Value) -> Value {
-        let [item, before] = [position, self.sub(position, 1)].map(|at| self.reread(|| self.element(list, at)).item);
+    pub fn starts_run(&self, list: &List, ty: &SqlType, position: Value) -> Value {
+        let [item, before] = [position, self.sub(position, 1)].map(|at| {
+            let item = self.reread(|| self.element(list, at)).item;
+            if *ty == SqlType::Interval { Nullable { value: self.identity(item.value, ty), ..item } } else { item }
+        });
         self.or(self.eq(position, 0), self.not(self.same(item, before)))
     }
 
-    /// One of each item, in ascending order with a NULL last.
+    /// The first item of each run in a sorted list.
+    pub fn deduplicated(&self, sorted: List, ty: SqlType) -> List {
+        sorted.clone().filtered(move |code, _, position| code.starts_run(&sorted, &ty, position))
+    }
+
+    /// One of each item, in ascending order with a NULL last. As in DuckDB's lists, `24 hours` and `1 day` are two.
     pub fn distinct(&self, list: &List, ty: &SqlType) -> List {
-        let sorted = self.sorted(list, ty, Direction::default());
-        sorted.clone().filtered(move |code, _, position| code.starts_run(&sorted, position))
+        self.deduplicated(self.sorted(list, ty, Direction::default()), SqlType::Machine(ty.machine()))
     }
 }

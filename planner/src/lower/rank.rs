@@ -22,7 +22,7 @@ impl Lowering {
         }
     }
 
-    /// At most 64 bits that are equal exactly where the values are.
+    /// At most 64 bits that are equal where the values compare equal.
     pub fn identity(&self, value: Value, ty: &SqlType) -> Value {
         if *ty == SqlType::Interval { self.elapsed(self.span(value)) } else { self.rank(value, &ty.unranked()) }
     }
