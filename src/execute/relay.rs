@@ -27,11 +27,12 @@ impl Relay {
 }
 
 impl Execution<'_> {
-    /// The relay of a file that is read in several rounds, if all of the query's handles stay within one.
+    /// The relay of a large file, if all of the query's handles stay within one.
     /// `is_decoded` says whether each part of the result is decoded as it comes.
     pub(super) fn find_relay(&self, is_decoded: bool) -> Option<Relay> {
         let steps = &self.query.plan.steps;
-        let first = steps.iter().position(|step| matches!(step, Step::Scan(scan) if self.is_large_and_nested(scan)))?;
+        let (first, bytes) =
+            steps.iter().enumerate().find_map(|(index, step)| Some((index, self.nested_bytes(step)?)))?;
         // What is stored outlives its round: the input of several steps, of a helper stage, or of one that ranks text.
         let reader = |input: usize| {
             let reads = |step: &Step| matches!(step, Step::Run(run) if run.input == input);
@@ -47,7 +48,12 @@ impl Execution<'_> {
             false => !stage(last).is_some_and(may_give_handles),
         };
         let is_alone = steps.iter().enumerate().all(|(index, step)| relay.contains(&index) || !makes_handles(step));
-        (ends_well && is_alone && !steps.iter().any(maps_text_to_handles)).then_some(Relay(relay))
+        // A partition that gets its input in parts must deal it, which pays only if it does not fit.
+        let room = match stage(last).map(|stage| &stage.sink) {
+            Some(Sink::Partition { .. }) => self.budget.for_stage(bytes, false),
+            _ => self.budget.for_reading(bytes),
+        };
+        (bytes > room && ends_well && is_alone && !steps.iter().any(maps_text_to_handles)).then_some(Relay(relay))
     }
 
     /// If `scan` starts the relay, forgets the handles of its last round, and the side tables that were made for them.
@@ -59,10 +65,12 @@ impl Execution<'_> {
         }
     }
 
-    fn is_large_and_nested(&self, scan: &Scan) -> bool {
-        let Contents::File { source, .. } = &*self.query.tables[scan.table.id] else { return false };
-        let bytes = || source.parts(&scan.columns, &[]).iter().map(|part| part.bytes).fold(0, usize::saturating_add);
-        reads_nested(scan).then(bytes).is_some_and(|bytes| self.budget.for_reading(bytes) < bytes)
+    /// How much `step` reads, if it scans files for a nested column.
+    fn nested_bytes(&self, step: &Step) -> Option<usize> {
+        let Step::Scan(scan) = step else { return None };
+        let Contents::File { source, .. } = &*self.query.tables[scan.table.id] else { return None };
+        let parts = reads_nested(scan).then(|| source.parts(&scan.columns, &[]))?;
+        Some(parts.iter().map(|part| part.bytes).fold(0, usize::saturating_add))
     }
 }
 
