@@ -19,6 +19,8 @@ use std::ops::Range;
 pub use job::{Job, Piece, Schedule};
 pub use run::Run;
 
+use crate::order::gallop;
+
 /// Cuts `range` into the longest parts that weigh at most `budget`; what is heavier than that gets a part of its own.
 /// `weight_before` gives the weight of everything before an index.
 fn cut(
@@ -28,17 +30,9 @@ fn cut(
 ) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         let start = range.next()?;
-        let (limit, mut too_far) = (weight_before(start) + budget, range.end + 1);
+        let (limit, ends) = (weight_before(start) + budget, start + 2..range.end + 1);
         // Galloping keeps the search near `start`, in offsets that are about to be read anyway.
-        let mut step = 1;
-        while range.start + 1 < too_far {
-            let probe = (range.start + step).min(range.start.midpoint(too_far));
-            if weight_before(probe) <= limit {
-                (range.start, step) = (probe, step * 2);
-            } else {
-                too_far = probe;
-            }
-        }
+        range.start = gallop(ends, start, |end| weight_before(end) <= limit) - 1;
         Some(start..range.start)
     })
 }
