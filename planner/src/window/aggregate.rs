@@ -87,8 +87,10 @@ impl Sorted<'_> {
             c.at(c.op(Op::Slide { over, key, start, end, statistic }), self.place)
         };
         let merged = |reduce: &dyn Fn(Reduction) -> Value| {
-            let results: Vec<_> = c.reductions(aggregate, &inputs, mask).into_iter().map(reduce).collect();
-            let any = c.gt(results[0], 0);
+            let reductions = c.reductions(aggregate, &inputs, mask);
+            let results: Vec<_> = reductions.iter().copied().map(reduce).collect();
+            // Whether a frame has any value needs no count of the distinct ones.
+            let any = c.gt(self.reduce(reductions[0], frame), 0);
             c.guarded(any, || c.merged(aggregate, any, &results))
         };
         match technique {
