@@ -9,7 +9,7 @@ use segfuse_ir::{Chunk, Error, Result};
 use segfuse_planner::{ColumnBounds, Encoding, Scan, column_type};
 
 use super::arguments::Arguments;
-use super::rounds::rounds;
+use super::rounds::{rounds, total_bytes};
 use super::table::{chunk_bytes, cut};
 use super::task::{Origin, Task};
 use super::{Consumer, Encoded, Execution, Flow, Kept};
@@ -81,7 +81,7 @@ impl<'a> Execution<'a> {
         let (settings, context, is_abandoned) = (self.query.settings, self.context, AtomicBool::new(false));
         let bounds = scan.bounds.iter().map(|&ColumnBounds { column, low, high }| Bounds { column, low, high });
         let parts = source.parts(&scan.columns, &bounds.collect::<Vec<_>>());
-        let most = self.budget.for_reading(parts.iter().map(|part| part.bytes).sum());
+        let most = self.budget.for_reading(total_bytes(&parts));
         let lanes = settings.threads().div_ceil(scan.columns.len().max(1));
         let rounds = rounds(source, parts, most, if self.schedule.is_order_seen(step) { 1 } else { lanes });
         let decode = |round: &[Part]| -> Result<Vec<Chunk>> {

@@ -8,6 +8,7 @@ use segfuse_ir::{Op, Sink, Stage, Type};
 use segfuse_planner::{Encoding, Scan, SideTable, Step};
 
 use super::Execution;
+use super::rounds::total_bytes;
 use crate::catalog::Contents;
 use crate::codec::encoding;
 
@@ -69,8 +70,7 @@ impl Execution<'_> {
     fn nested_bytes(&self, step: &Step) -> Option<usize> {
         let Step::Scan(scan) = step else { return None };
         let Contents::File { source, .. } = &*self.query.tables[scan.table.id] else { return None };
-        let parts = reads_nested(scan).then(|| source.parts(&scan.columns, &[]))?;
-        Some(parts.iter().map(|part| part.bytes).fold(0, usize::saturating_add))
+        reads_nested(scan).then(|| total_bytes(&source.parts(&scan.columns, &[])))
     }
 }
 

@@ -6,12 +6,16 @@ use segfuse_io::{Part, Source};
 
 use super::table::FEW_BYTES;
 
+pub(super) fn total_bytes(parts: &[Part]) -> usize {
+    parts.iter().map(|part| part.bytes).fold(0, usize::saturating_add)
+}
+
 /// At least one round. Each has at most `most` bytes, or one piece that cannot be cut.
 ///
 /// One thread decodes a part's column from start to end, so rounds that are smaller than a part would leave the others
 /// idle. With more than one of `lanes`, a round therefore holds a piece of that many parts, and rows lose their order.
 pub(super) fn rounds(source: &Source, parts: Vec<Part>, most: usize, lanes: usize) -> Vec<Vec<Part>> {
-    let fits = parts.iter().map(|part| part.bytes).fold(0, usize::saturating_add) <= most;
+    let fits = total_bytes(&parts) <= most;
     let lanes = if fits { 1 } else { lanes.min(parts.len()).min(most / FEW_BYTES).max(1) };
     // The pieces that are left of each part.
     let mut left: VecDeque<VecDeque<_>> = parts.into_iter().map(|it| source.cut(it, most / lanes).collect()).collect();
