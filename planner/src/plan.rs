@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
-use segfuse_ir::{ColumnType, Join, Scalar, Stage, Type};
+use segfuse_ir::{ColumnType, GroupTop, Join, Scalar, Stage, Type};
 
 pub use crate::functions::{Formula, function_names};
 pub use crate::types::MAX_NESTING;
@@ -96,14 +96,6 @@ pub struct Run {
     pub top: Option<GroupTop>,
     /// The operations that fused into the stage, in the user's terms, one line each.
     pub fused: Vec<String>,
-}
-
-/// The first `rows` of each group in the order of one payload, those that tie with the last, and those where it is NULL.
-#[derive(Clone, Copy, Debug)]
-pub struct GroupTop {
-    pub payload: usize,
-    pub descending: bool,
-    pub rows: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

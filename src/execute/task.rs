@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::time::Instant;
 
-use segfuse_cpu::{JoinIndex, Top};
+use segfuse_cpu::JoinIndex;
 use segfuse_cuda::DeviceIndex;
 use segfuse_ir::{Chunk, Context, Join, Result, Scalar, Sink, Stage, Type};
-use segfuse_planner::{GroupTop, Step};
+use segfuse_planner::Step;
 
 use super::arguments::Arguments;
 use super::table::Storage;
@@ -204,7 +204,6 @@ impl Execution<'_> {
         let (tables, input) = (self.tables_on_host(arguments)?, self.download_all(input)?);
         // A partition that is derived from the step's own has the same payloads.
         let top = if let Step::Run(run) = &self.query.plan.steps[step] { run.top } else { None };
-        let top = top.map(|GroupTop { payload, descending, rows }| Top { payload, descending, rows });
         let run = || segfuse_cpu::run_for_top(&stage, top, &parameters, &tables, input, context);
         self.query.settings.parallel(run).map(Storage::Host)
     }

@@ -19,10 +19,9 @@ mod slide;
 mod tuning;
 
 use arrow::array::ArrayRef;
-use segfuse_ir::{Chunk, Context, Result, Scalar, Sink, Stage};
+use segfuse_ir::{Chunk, Context, GroupTop, Result, Scalar, Sink, Stage};
 
 pub use self::deal::{BUCKETS, KeyColumns, KeyRow, Route};
-pub use self::group::Top;
 pub use self::join::JoinIndex;
 
 /// Runs `stage` over `input` on the current rayon pool. No chunk of the result is empty.
@@ -39,7 +38,7 @@ pub fn run(
 /// As [`run`], where only a `top` of each group is wanted if the stage is a partition.
 pub fn run_for_top(
     stage: &Stage,
-    top: Option<Top>,
+    top: Option<GroupTop>,
     parameters: &[Scalar],
     tables: &[ArrayRef],
     input: &[Chunk],

@@ -21,5 +21,5 @@ pub use join::{Join, Matches};
 pub use op::{Binary, Elements, FoldState, Op, Part, Reducer, Reduction, Statistic, Unary};
 pub use print::snake_case;
 pub use program::{Domain, DomainId, Level, Node, Program, Value};
-pub use stage::{Nullable, Output, Sink, Split, Stage};
+pub use stage::{GroupTop, Nullable, Output, Sink, Split, Stage};
 pub use types::{ColumnType, Scalar, Type};

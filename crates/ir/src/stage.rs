@@ -64,6 +64,15 @@ pub enum Split {
     Never,
 }
 
+/// Of each group of a partition, only the first `rows` in the order of one payload are wanted, and those that tie with
+/// the last of them or are NULL. Others may be left out.
+#[derive(Clone, Copy, Debug)]
+pub struct GroupTop {
+    pub payload: usize,
+    pub descending: bool,
+    pub rows: usize,
+}
+
 impl Stage {
     /// The name that plans and profiles give this kind of stage.
     pub fn kind(&self) -> &'static str {

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
-use segfuse_ir::{Elements, Matches, Op, Output, Result, Sink, Type};
+use segfuse_ir::{Elements, GroupTop, Matches, Op, Output, Result, Sink, Type};
 
 use super::Fusion;
 use super::demand::{Demand, Need, certain, split, uncertain};
@@ -12,7 +12,7 @@ use crate::logical::Windows;
 use crate::lower::{List, Slot, Table};
 use crate::types::SqlType;
 use crate::window::{Partition, Sorted, Top, Way, WindowCall};
-use crate::{GroupTop, SideTable, Step};
+use crate::{SideTable, Step};
 
 /// What the rows of a window operator are needed for.
 struct Work<'a> {

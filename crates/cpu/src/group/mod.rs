@@ -11,5 +11,5 @@ pub use buckets::Buckets;
 pub use keys::Keys;
 pub use packing::Packing;
 pub use shuffle::{Batch, Shuffled};
-pub use sieve::{Sieve, Top};
+pub use sieve::Sieve;
 pub use table::{Groups, hashes};

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use segfuse_ir::{Level, Nullable, Result, Type, Value};
+use segfuse_ir::{GroupTop, Level, Nullable, Result, Type, Value};
 
-use super::{Buckets, Packing, Sieve, Top};
+use super::{Buckets, Packing, Sieve};
 use crate::data::{Buffer, Rows, Vector, count_into, scatter, starts};
 use crate::eval::{Job, Piece, Schedule};
 use crate::parallel;
@@ -39,7 +39,7 @@ struct Dealer<'a> {
     job: &'a Job<'a>,
     schedule: Schedule,
     keep: Value,
-    top: Option<(Top, Nullable)>,
+    top: Option<(GroupTop, Nullable)>,
     packing: &'a Packing,
     constants: Vec<Value>,
     shuffled: &'a Shuffled,
@@ -51,7 +51,7 @@ impl Shuffled {
         job: &Job,
         packing: &Packing,
         keep: Value,
-        top: Option<(Top, Nullable)>,
+        top: Option<(GroupTop, Nullable)>,
         values: impl Iterator<Item = Value>,
     ) -> Result<Self> {
         let mut values: Vec<_> = values.collect();

@@ -1,6 +1,6 @@
 //! Drops rows on their way into a partition, once their group has enough better ones.
 
-use segfuse_ir::{Binary, Nullable, Result, Type, Unary};
+use segfuse_ir::{Binary, GroupTop, Nullable, Result, Type, Unary};
 
 use super::{Groups, Packing};
 use crate::data::Vector;
@@ -8,18 +8,9 @@ use crate::data::pointwise::{binary, cast, equality_keys, map, unary, zip};
 use crate::eval::{Job, Run};
 use crate::tuning::{SIEVE_ROWS_PER_PLACE, SIEVED_TOP_MAX};
 
-/// Of each group of a partition, only the first `rows` in the order of one payload are wanted, and those that tie with
-/// the last of them or are NULL. Others may be left out.
-#[derive(Clone, Copy, Debug)]
-pub struct Top {
-    pub payload: usize,
-    pub descending: bool,
-    pub rows: usize,
-}
-
 /// Knows the best scores of each group among the rows of one lane so far. A score is greater for a better row.
 pub struct Sieve {
-    top: Top,
+    top: GroupTop,
     order: Nullable,
     groups: Groups,
     /// For each group, its `top.rows` best scores in ascending order. The first is its *bar*.
@@ -30,7 +21,7 @@ pub struct Sieve {
 
 impl Sieve {
     /// For a lane of so many `rows`, if that may pay.
-    pub fn new(top: Top, order: Nullable, packing: &Packing, rows: usize) -> Option<Self> {
+    pub fn new(top: GroupTop, order: Nullable, packing: &Packing, rows: usize) -> Option<Self> {
         let groups = packing.dense_bits(rows).map_or_else(|| Groups::hashed(packing.bits.len()), Groups::dense);
         let sieve = Self { top, order, groups, best: vec![], rows_seen: 0, rows_in_all: rows };
         (top.rows <= SIEVED_TOP_MAX && sieve.rows_to_settle() <= rows).then_some(sieve)

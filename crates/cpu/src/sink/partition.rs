@@ -1,16 +1,22 @@
 //! A row for each group, with lists of its values.
 
 use arrow::buffer::ScalarBuffer;
-use segfuse_ir::{Chunk, Error, ErrorKind, Nullable, Result, Type, Value};
+use segfuse_ir::{Chunk, Error, ErrorKind, GroupTop, Nullable, Result, Type, Value};
 
 use super::{append_parts, builders, nullable_array, parts, stored_parts};
 use crate::data::pointwise::cast;
 use crate::data::{Buffer, FlatBuilder, Rows, Vector, count_into, list_array, scatter, split_by_lengths, starts};
 use crate::eval::Job;
-use crate::group::{Batch, Buckets, Groups, Packing, Shuffled, Top};
+use crate::group::{Batch, Buckets, Groups, Packing, Shuffled};
 use crate::parallel;
 
-pub fn run(job: &Job, keep: Value, keys: &[Nullable], payloads: &[Nullable], top: Option<Top>) -> Result<Vec<Chunk>> {
+pub fn run(
+    job: &Job,
+    keep: Value,
+    keys: &[Nullable],
+    payloads: &[Nullable],
+    top: Option<GroupTop>,
+) -> Result<Vec<Chunk>> {
     let packing = Packing::of_nullables(job, keys)?;
     let shuffled = Shuffled::new(job, &packing, keep, top.map(|top| (top, payloads[top.payload])), parts(payloads))?;
     job.context.note_strategy(match shuffled.buckets {
