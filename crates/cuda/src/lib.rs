@@ -7,6 +7,7 @@ mod disk_cache;
 mod driver;
 mod findings;
 mod interchange;
+mod job;
 mod memory;
 mod modules;
 mod nvrtc;

@@ -4,13 +4,14 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use segfuse_ir::{Result, Sink, Stage};
+use segfuse_ir::{Context, Result, Sink, Stage};
 use segfuse_kernels::tuning::LOADED_MODULES;
 use segfuse_kernels::{Module, SizeClass, Target, Utility, aggregate_module, partition_module, segment_module};
 
 use crate::Compiler;
 use crate::disk_cache::DiskCache;
 use crate::driver::{Device, Kernel};
+use crate::job::Job;
 use crate::recent::Recent;
 
 /// Names a module.
@@ -75,15 +76,6 @@ struct Entry {
     loading: Mutex<()>,
 }
 
-impl Entry {
-    /// A failure is not kept, since it may pass, as a lack of memory does.
-    fn get(&self, load: impl FnOnce() -> Result<Arc<Loaded>>) -> Result<Arc<Loaded>> {
-        let _turn = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
-        let loaded = self.loaded.get().cloned().map_or_else(load, Ok)?;
-        Ok(self.loaded.get_or_init(|| loaded).clone())
-    }
-}
-
 pub(crate) struct Modules {
     device: &'static Device,
     compiler: Compiler,
@@ -102,36 +94,35 @@ impl Modules {
     }
 
     /// The modules, of which the new ones are compiled side by side; and how long the compiler took.
-    pub fn get(&self, requests: &[Request]) -> Result<(Vec<Arc<Loaded>>, Duration)> {
-        let entries: Vec<_> = requests.iter().map(|request| self.entry(*request)).collect();
-        let compile_time = Mutex::new(Duration::ZERO);
-        let fill = |(request, entry): (&Request, &Arc<Entry>)| entry.get(|| self.load(*request, &compile_time));
-        std::thread::scope(|scope| {
-            for new in requests.iter().zip(&entries).filter(|(_, entry)| entry.loaded.get().is_none()).skip(1) {
-                // If no thread can be had, the loop below compiles the module.
-                _ = std::thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, move || fill(new));
+    pub fn get(&'static self, requests: &[Request], context: &Context) -> Result<(Vec<Arc<Loaded>>, Duration)> {
+        let (mut entries, mut jobs) = (Vec::new(), Vec::new());
+        for request in requests {
+            let entry = self.entry(*request);
+            if entry.loaded.get().is_none() {
+                let (entry, module) = (entry.clone(), request.emit(Target { shared_bytes: self.device.shared_bytes }));
+                jobs.push(Job::start(move || self.fill(&entry, module))?);
             }
-            let loaded = requests.iter().zip(&entries).map(fill).collect::<Result<_>>()?;
-            Ok((loaded, *compile_time.lock().unwrap_or_else(PoisonError::into_inner)))
-        })
+            entries.push(entry);
+        }
+        let longest = jobs.into_iter().try_fold(Duration::ZERO, |it, job| job.wait(context).map(|own| own.max(it)))?;
+        Ok((entries.iter().map(|entry| entry.loaded.wait().clone()).collect(), longest))
     }
 
     fn entry(&self, request: Request) -> Arc<Entry> {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner).entry(request.key()).clone()
     }
 
-    fn load(&self, request: Request, compile_time: &Mutex<Duration>) -> Result<Arc<Loaded>> {
-        let started = Instant::now();
-        let module = request.emit(Target { shared_bytes: self.device.shared_bytes });
-        let (cubin, compiled) = self.disk.compile(&self.compiler, &module.source, self.device.capability)?;
-        if compiled {
-            let mut longest = compile_time.lock().unwrap_or_else(PoisonError::into_inner);
-            *longest = started.elapsed().max(*longest);
+    /// Gives the compiler's time. A failure is not kept, since it may pass, as a lack of memory does.
+    fn fill(&self, entry: &Entry, module: Module) -> Result<Duration> {
+        let _turn = entry.loading.lock().unwrap_or_else(PoisonError::into_inner);
+        if entry.loaded.get().is_some() {
+            return Ok(Duration::ZERO);
         }
+        let started = Instant::now();
+        let (cubin, compiled) = self.disk.compile(&self.compiler, &module.source, self.device.capability)?;
+        let compile_time = if compiled { started.elapsed() } else { Duration::ZERO };
         let kernels = self.device.load(&cubin, &module.entries, module.block, module.shared_bytes)?;
-        Ok(Arc::new(Loaded { module, kernels }))
+        entry.loaded.get_or_init(|| Arc::new(Loaded { module, kernels }));
+        Ok(compile_time)
     }
 }
-
-/// NVRTC recurses over expressions and templates.
-const COMPILER_STACK_BYTES: usize = 16 << 20;

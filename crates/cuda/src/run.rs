@@ -159,7 +159,7 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn modules(&mut self, requests: &[Request]) -> Result<Vec<Arc<Loaded>>> {
-        let (modules, compile_time) = self.gpu.modules().get(requests)?;
+        let (modules, compile_time) = self.gpu.modules().get(requests, self.context)?;
         self.counters.compile_time += compile_time;
         Ok(modules)
     }
