@@ -46,6 +46,11 @@ pub const SAMPLES: &[Sample] = &[
         sql: "SELECT sum(v) OVER (w ROWS 2 PRECEDING), max(v) OVER (w RANGE 2 PRECEDING) FROM events WINDOW w AS (ORDER BY k)",
         stages: &["partition", "program"],
     },
+    Sample {
+        name: "window_slides",
+        sql: "SELECT mode(name) OVER w, count(DISTINCT v) OVER w FROM events WINDOW w AS (ROWS 99 PRECEDING)",
+        stages: &["partition", "program"],
+    },
     Sample { name: "top_rows", sql: "SELECT k FROM events ORDER BY name, v DESC LIMIT 5", stages: &["sort"] },
     Sample {
         name: "shared_subquery",

@@ -20,7 +20,15 @@ template <class Accumulator, class Team> class FrameTree {
     INLINE Tier above() const { return {first + count, count / 2}; }
   };
 
-  INLINE Accumulator at(Tier tier, Index i) const { return tier.first == 0 ? leaves[i] : nodes[tier.first - len + i]; }
+  INLINE Accumulator& at(Tier tier, Index i) const { return tier.first == 0 ? leaves[i] : nodes[tier.first - len + i]; }
+
+  template <class Visit> INLINE void for_each_node(FrameBounds frame, Visit visit) const {
+    Index start = lesser<i64>(greater<i64>(frame.start, 0), len), end = lesser<i64>(greater<i64>(frame.end, 0), len);
+    NO_UNROLL for (Tier tier{0, len}; start < end; tier = tier.above(), start /= 2, end /= 2) {
+      if (start % 2 == 1) visit(at(tier, start++));
+      if (end % 2 == 1) visit(at(tier, --end));
+    }
+  }
 
  public:
   const Index len;
@@ -45,31 +53,49 @@ template <class Accumulator, class Team> class FrameTree {
   }
 
   INLINE Accumulator merge(FrameBounds frame) const {
-    Index start = lesser<i64>(greater<i64>(frame.start, 0), len), end = lesser<i64>(greater<i64>(frame.end, 0), len);
     Accumulator merged;
-    NO_UNROLL for (Tier tier{0, len}; start < end; tier = tier.above(), start /= 2, end /= 2) {
-      if (start % 2 == 1) merged.merge(at(tier, start++));
-      if (end % 2 == 1) merged.merge(at(tier, --end));
-    }
+    for_each_node(frame, [&](const Accumulator& node) { merged.merge(node); });
+    return merged;
+  }
+
+  // The other way round: gives `state` to each element of the frame. Once the team has synchronised, an element can ask
+  // what it has received.
+  INLINE void spread(FrameBounds frame, Accumulator state) const {
+    for_each_node(frame, [&](Accumulator& node) { node.merge_atomically(state); });
+  }
+
+  INLINE Accumulator received(Index i) const {
+    Accumulator merged;
+    NO_UNROLL for (Tier tier{0, len}; i < tier.count; tier = tier.above(), i /= 2) merged.merge(at(tier, i));
     return merged;
   }
 };
 
+// An array of `entry(i)` for each position.
+template <class T, class Team, class Entry> INLINE auto tabulate(Team& team, typename Team::Index len, Entry entry) {
+  const auto slots = team.template allocate<T>();
+  team.for_each_singly(len, [&](auto i) { slots[i] = entry(i); });
+  team.sync();
+  return make_array(len, [=](i64 i) { return slots[i]; });
+}
+
 template <class T, class Accumulator, class Team, class Bounds>
 INLINE auto frames(Team& team, const FrameTree<Accumulator, Team>& tree, Bounds bounds) {
-  const auto slots = team.template allocate<T>();
-  team.for_each_singly(tree.len, [&](auto i) { slots[i] = tree.merge(bounds(i, true)).result(); });
-  team.sync();
-  return make_array(tree.len, [=](i64 i) { return slots[i]; });
+  return tabulate<T>(team, tree.len, [&](auto i) { return tree.merge(bounds(i, true)).result(); });
+}
+
+// Where in `0..len` a condition begins to hold, or else `len`.
+template <class Condition> INLINE i64 first_where(i64 len, Condition holds) {
+  i64 low = 0, high = len;
+  NO_UNROLL while (low < high) {
+    const i64 middle = (low + high) / 2;
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
 }
 
 // How many entries of an ascending array are less than `value`.
 template <class Read, class T> INLINE i64 search(const Array<Read>& array, T value, bool inside) {
-  i64 low = 0, high = inside ? array.count : 0;
-  NO_UNROLL while (low < high) {
-    const i64 middle = (low + high) / 2;
-    if (op::lt<T>(array.read(middle), value)) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return first_where(inside ? array.count : 0, [&](i64 i) { return !op::lt<T>(array.read(i), value); });
 }

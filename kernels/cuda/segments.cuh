@@ -5,11 +5,10 @@
 //   segment(team, row, totals, fault)        called by every thread of a team;
 //   finish(totals, fault)                    called by one thread, after all size classes, if HAS_TOTALS.
 #pragma once
-#include "frame.cuh"
 #include "grid_select.cuh"
-#include "grid_sort.cuh"
 #include "list_writer.cuh"
 #include "scalar.cuh"
+#include "slide.cuh"
 #include "tile_select.cuh"
 
 struct Launch {

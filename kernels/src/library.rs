@@ -36,6 +36,7 @@ pub fn headers() -> Vec<(&'static str, &'static str)> {
         "scalar.cuh",
         "scan.cuh",
         "segments.cuh",
+        "slide.cuh",
         "tile.cuh",
         "tile_select.cuh",
         "tile_sort.cuh",

@@ -1,6 +1,8 @@
 //! Emits a segment program for one size class, around `segments.cuh`.
 
-use segfuse_ir::{DomainId, Elements, FoldState, Level, Nullable, Op, Output, Reduction, Sink, Stage, Value};
+use segfuse_ir::{
+    DomainId, Elements, FoldState, Level, Nullable, Op, Output, Reduction, Sink, Stage, Statistic, Value,
+};
 
 use crate::expression::Writer;
 use crate::phases::phases;
@@ -145,14 +147,18 @@ impl Writer<'_> {
     /// What the CUDA code allocates for `value`, for each element.
     fn arena_bytes(&self, value: Value, class: SizeClass) -> usize {
         let bytes = |value: Value| self.program[value].ty.bytes();
-        match (&self.program[value].op, class == SizeClass::GRID) {
+        let is_grid = class == SizeClass::GRID;
+        let order = |key: Value| if is_grid { 2 * (bytes(key).max(4) + 8) } else { (2 * bytes(key)).max(4) };
+        let tree = |reduction: &Reduction| 2 * state_bytes(self.program, &[*reduction]);
+        match (&self.program[value].op, is_grid) {
             (Op::Compact { .. } | Op::Scan(..), _) => bytes(value),
-            (Op::Frame { reduction, .. }, _) => 2 * state_bytes(self.program, &[*reduction]) + bytes(value),
+            (Op::Frame { reduction, .. }, _) => tree(reduction) + bytes(value),
+            (Op::Slide { key, statistic: Statistic::Distinct(it), .. }, _) => order(*key) + tree(it) + bytes(value),
+            (Op::Slide { key, .. }, _) => order(*key) + 2 * size_of::<u64>() + bytes(value),
             (Op::Ranking { .. }, false) if class.tile().is_some_and(|tile| tile.threads >= 32) => bytes(value).max(4),
             (Op::Sorted { .. }, false) => bytes(value).max(4),
             (Op::Sorted { .. }, true) => 2 * bytes(value).max(4),
-            (Op::Order { key, .. }, false) => (2 * bytes(*key)).max(4),
-            (Op::Order { key, .. }, true) => 2 * (bytes(*key).max(4) + 8),
+            (Op::Order { key, .. }, _) => order(*key),
             _ => 0,
         }
     }
@@ -184,9 +190,10 @@ impl Writer<'_> {
                 let call = format!("const FrameTree<{accumulator}, Team> {value}_tree(team, {len}");
                 self.accumulate_singly(&call, reduction, "i64");
                 let call = format!("const auto {value} = frames<{}>(team, {value}_tree", program[value].ty);
-                self.open_element_function(&call, [*start, *end]);
-                self.code.line(format!("return FrameBounds{{{}, {}}};", self.name(*start), self.name(*end)));
-                self.code.line("});");
+                self.frame_bounds(&call, [*start, *end]);
+            }
+            Op::Slide { over, key, start, end, statistic, .. } => {
+                self.slide(value, *over, *key, [*start, *end], statistic)
             }
             Op::Select { ranking, rank, .. } => {
                 self.code.line(format!("const auto {value}_found = {ranking}.select(team, {});", self.name(*rank)));
@@ -206,6 +213,30 @@ impl Writer<'_> {
         self.code.line(format!("{} own;", self.accumulator(reduction, index)));
         self.accumulate("own", reduction, "inside");
         self.code.lines(["return own;", "});"]);
+    }
+
+    /// Ends `call` with an element function that gives its frame.
+    fn frame_bounds(&mut self, call: &str, frame @ [start, end]: [Value; 2]) {
+        self.open_element_function(call, frame);
+        self.code.line(format!("return FrameBounds{{{}, {}}};", self.name(start), self.name(end)));
+        self.code.line("});");
+    }
+
+    fn slide(&mut self, array: Value, over: Elements, key: Value, frame: [Value; 2], statistic: &Statistic) {
+        let call = format!("const auto {array}_slider = slider(team, {}", self.len(over.domain));
+        self.open_element_function(&call, [key, over.mask]);
+        let (ty, keep) = (self.program[key].ty.key(), self.both("inside", over.mask));
+        self.code.line(format!("return Kept<{ty}>{{bool({keep}), op::order_key({})}};", self.name(key)));
+        self.frame_bounds("}", frame);
+        let call = |name| format!("const auto {array} = {name}<{}>(team, {array}_slider", self.program[array].ty);
+        match statistic {
+            Statistic::Distinct(reduction) => self.accumulate_singly(&call("distinct"), reduction, "i64"),
+            Statistic::Mode(item) => {
+                self.open_element_function(&call("modes"), [*item]);
+                self.code.lines([format!("return {};", self.name(*item)), "});".into()]);
+            }
+            Statistic::Deviation { .. } => unreachable!("only the CPU runs this stage"),
+        }
     }
 
     fn array(&mut self, array: Value, skeleton: &str, over: Elements, item: Value) {

@@ -94,7 +94,7 @@ fn rate(stage: &Stage, rows: f64) -> Rate {
         Sink::Sort { keys, limit, .. } if !keys.is_empty() => {
             if limit.is_some_and(|limit| (limit as f64) < rows.sqrt()) { SELECT } else { SORT }
         }
-        _ if has(|op| matches!(op, Op::FrameSelect { .. })) => SORT,
+        _ if has(|op| matches!(op, Op::FrameSelect { .. } | Op::Slide { .. })) => SORT,
         _ if has(|op| matches!(op, Op::Frame { .. })) => FRAME,
         _ if has(|op| matches!(op, Op::Sorted { .. } | Op::Order { .. })) => LIST_SORT,
         _ if has(|op| matches!(op, Op::Select { .. })) => SELECT,

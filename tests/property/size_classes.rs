@@ -1,6 +1,7 @@
 //! Forces each of the GPU's size classes and grouping strategies by the data, and asserts that it ran.
 //! The CPU runs the same cases, for their answers.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use libtest_mimic::Trial;
@@ -106,7 +107,8 @@ pub fn trials() -> Vec<Trial> {
         }
     }
     for (class, lengths) in CLASSES {
-        add(format!("{class}::frames"), vec![class], Arc::new(|rng| framed(lengths, rng)));
+        add(format!("{class}::frames"), vec![class], Arc::new(|rng| framed(lengths, &FRAMES, rng)));
+        add(format!("{class}::slides"), vec![class], Arc::new(|rng| framed(lengths, &SLIDES, rng)));
     }
     // The greatest integer has the key that also stands for a dropped element.
     for (name, ty) in [("integers", Type::INTEGER), ("big_integers", Type::BIGINT)] {
@@ -163,28 +165,53 @@ fn grouped(keys: Keys, lengths: Vec<usize>, rng: &mut StdRng) -> Groups {
     Groups::new(&Table::new(doubles(lengths), rng), keys, true, rng)
 }
 
-/// A sum over ROWS and a maximum over a RANGE, in partitions of these lengths whose order key rises every second row.
-fn framed(lengths: &[usize], rng: &mut StdRng) -> Case {
+/// A window's SQL, and its result at a place among a partition's values.
+type Window = (&'static str, fn(&[i32], usize) -> i32);
+
+const FRAMES: [Window; 2] = [
+    ("sum(v) OVER (PARTITION BY p ORDER BY id ROWS BETWEEN 37 PRECEDING AND 3 FOLLOWING)", |values, place| {
+        by_rows(values, place).iter().sum()
+    }),
+    ("max(v) OVER (PARTITION BY p ORDER BY a RANGE 5 PRECEDING)", |values, place| {
+        *by_pairs(values, place, 5).iter().max().unwrap()
+    }),
+];
+
+const SLIDES: [Window; 2] = [
+    ("mode(v) OVER (PARTITION BY p ORDER BY id ROWS BETWEEN 37 PRECEDING AND 3 FOLLOWING)", |values, place| {
+        let frame = by_rows(values, place);
+        *frame.iter().rev().max_by_key(|value| frame.iter().filter(|other| other == value).count()).unwrap()
+    }),
+    ("sum(DISTINCT v) OVER (PARTITION BY p ORDER BY a GROUPS 9 PRECEDING)", |values, place| {
+        BTreeSet::from_iter(by_pairs(values, place, 9)).into_iter().sum()
+    }),
+];
+
+fn by_rows(values: &[i32], place: usize) -> &[i32] {
+    &values[place.saturating_sub(37)..values.len().min(place + 4)]
+}
+
+fn by_pairs(values: &[i32], place: usize, preceding: usize) -> &[i32] {
+    &values[(place / 2).saturating_sub(preceding) * 2..values.len().min(place / 2 * 2 + 2)]
+}
+
+/// Partitions of these lengths, whose key `a` rises every second row.
+fn framed(lengths: &[usize], windows: &[Window; 2], rng: &mut StdRng) -> Case {
     let (mut stored, mut framed): ([Vec<Value>; 4], [Vec<Value>; 2]) = Default::default();
     for (partition, len) in lengths.iter().copied().enumerate() {
-        let values: Vec<i32> = (0..len).map(|_| rng.random_range(-1000..1000)).collect();
+        let values: Vec<i32> = (0..len).map(|_| rng.random_range(-20..20)).collect();
         for place in 0..len {
             let row = [stored[0].len(), partition, place / 2].map(|it| Value::Integer(it as i128));
             let row = row.into_iter().chain([Value::Double(values[place].into())]);
             stored.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
-            let sum: i32 = values[place.saturating_sub(37)..len.min(place + 4)].iter().sum();
-            let most = values[(place / 2).saturating_sub(5) * 2..len.min(place / 2 * 2 + 2)].iter().max().unwrap();
-            framed.iter_mut().zip([sum, *most]).for_each(|(column, value)| column.push(Value::Double(value.into())));
+            let results = windows.map(|(_, result)| Value::Double(result(&values, place).into()));
+            framed.iter_mut().zip(results).for_each(|(column, value)| column.push(value));
         }
     }
     let [id, p, a] = [0, 1, 2].map(|column| Type::INTEGER.array(&stored[column]));
     let table = batch([("id", id), ("p", p), ("a", a), ("v", Type::Double.array(&stored[3]))]);
-    let windows = [
-        "sum(v) OVER (PARTITION BY p ORDER BY id ROWS BETWEEN 37 PRECEDING AND 3 FOLLOWING)",
-        "max(v) OVER (PARTITION BY p ORDER BY a RANGE 5 PRECEDING)",
-    ];
     let columns =
-        windows.into_iter().zip(framed).map(|(sql, values)| Column { sql: sql.into(), values, tolerance: 0.0 });
+        windows.iter().zip(framed).map(|((sql, _), values)| Column { sql: sql.to_string(), values, tolerance: 0.0 });
     Case { batches: vec![table], columns: columns.collect(), clauses: "ORDER BY id".into() }
 }
 

@@ -113,13 +113,15 @@ pub enum Op {
         rank: Value,
     },
     /// An array as long as the domain: at each position, a statistic of the kept elements in its frame, which have equal
-    /// keys as [`Binary::Eq`] has it. The work is in proportion to how far the frames' ends move. Only the CPU runs it.
+    /// keys as [`Binary::Eq`] has it. The CPU's work is in proportion to how far the frames' ends move.
     Slide {
         over: Elements,
         key: Value,
         start: Value,
         end: Value,
         statistic: Statistic,
+        /// Promises that neither end of a frame lies before that of the frame before. The GPU needs this.
+        advances: bool,
     },
     /// How many entries of an array are less than `value`, by [`Binary::Lt`]. The array must ascend.
     Search {
@@ -184,7 +186,7 @@ pub enum Statistic {
     /// The reduction of the first element of each key.
     Distinct(Reduction),
     /// The distance of `rank` among those of the keys from `centre`, or zero if there are too few. The keys are `F64`, or
-    /// `I64`, whose distances are ranked before they wrap.
+    /// `I64`, whose distances are ranked before they wrap. Only the CPU finds it.
     Deviation { centre: Value, rank: Value },
 }
 
@@ -344,7 +346,7 @@ impl Op {
                 reduction.operands_mut().into_iter().chain([start, end]).collect()
             }
             Self::FrameSelect { over, value, start, end, rank } => vec![value, &mut over.mask, start, end, rank],
-            Self::Slide { over, key, start, end, statistic } => {
+            Self::Slide { over, key, start, end, statistic, .. } => {
                 let own = match statistic {
                     Statistic::Mode(value) => vec![value],
                     Statistic::Distinct(reduction) => reduction.operands_mut(),

@@ -132,7 +132,7 @@ impl Printer<'_> {
             Op::FrameSelect { over, value, start, end, rank } => {
                 format!("select({}, {}) in frame {}..{} {}", v(value), v(rank), v(start), v(end), self.over(*over))
             }
-            Op::Slide { over, key, start, end, statistic } => {
+            Op::Slide { over, key, start, end, statistic, .. } => {
                 let statistic = match statistic {
                     Statistic::Mode(value) => format!("{} at the mode", v(value)),
                     Statistic::Distinct(reduction) => format!("{} once for each", self.reduction(reduction)),

@@ -1,6 +1,6 @@
 //! Stages: a segment program, and the sink that turns its values into a table.
 
-use crate::{ColumnType, DomainId, Elements, Op, Program, Reduction, Value};
+use crate::{ColumnType, DomainId, Elements, Op, Program, Reduction, Statistic, Value};
 
 /// One pass from a table to a table. [`Builder::finish`](crate::Builder::finish) makes one.
 #[derive(Clone, Debug)]
@@ -87,8 +87,10 @@ impl Stage {
     /// Why no GPU can run this stage, if none can.
     pub fn cpu_only(&self) -> Option<&'static str> {
         self.program.nodes().find_map(|(_, node)| match node.op {
-            Op::FrameSelect { .. } => Some("a rolling quantile has no kernel"),
-            Op::Slide { .. } => Some("a mode, mad or DISTINCT over a wide frame has no kernel"),
+            Op::FrameSelect { .. } | Op::Slide { statistic: Statistic::Deviation { .. }, .. } => {
+                Some("a rolling quantile has no kernel")
+            }
+            Op::Slide { advances: false, .. } => Some("a mode or DISTINCT over a RANGE with an offset has no kernel"),
             _ => None,
         })
     }

@@ -131,7 +131,7 @@ impl Program {
             Op::FrameSelect { over, value, start, end, rank } => {
                 self.ranges_over(over, value) && ty != Type::I128 && are_positions(&[start, end, rank], over.domain)
             }
-            Op::Slide { over, key, start, end, statistic } => {
+            Op::Slide { over, key, start, end, statistic, .. } => {
                 let level = Level::Element(over.domain);
                 let fits = match statistic {
                     Statistic::Mode(value) => self.within(value, level),

@@ -134,8 +134,8 @@ impl Lowering {
                 let ty = self.type_of(centre);
                 let [key, centre] =
                     [value, centre].map(|it| self.cast(if ty.is_float() { Type::F64 } else { Type::I64 }, it));
-                let array =
-                    self.op(Op::Slide { over, key, start, end, statistic: Statistic::Deviation { centre, rank } });
+                let statistic = Statistic::Deviation { centre, rank };
+                let array = self.op(Op::Slide { over, key, start, end, statistic, advances: false });
                 self.cast(ty, self.at(array, self.op(Op::Position(over.domain))))
             }
         }

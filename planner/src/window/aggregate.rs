@@ -7,7 +7,7 @@ use crate::expr::{Direction, ExprId};
 use crate::functions::{Method, mad, point_like};
 use crate::lower::{Call, Lowered, Ranked, Ranking};
 
-/// Reading a frame of up to this many rows anew costs about as much as sliding it, and either backend can.
+/// Reading a frame of up to this many rows anew costs about as much as sliding it.
 const NARROW_FRAME: i64 = 32;
 
 /// How an aggregate is found for all frames at once.
@@ -84,7 +84,9 @@ impl Sorted<'_> {
         };
         let slide = |statistic| {
             let key = c.identity(inputs[0].value, c.item_type(0));
-            c.at(c.op(Op::Slide { over, key, start, end, statistic }), self.place)
+            // A month before March 29th, 01:00 is earlier than a month before March 28th, 23:00.
+            let advances = !call.window.frame.contains(&Bound::Value);
+            c.at(c.op(Op::Slide { over, key, start, end, statistic, advances }), self.place)
         };
         let merged = |reduce: &dyn Fn(Reduction) -> Value| {
             let reductions = c.reductions(aggregate, &inputs, mask);

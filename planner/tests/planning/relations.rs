@@ -92,8 +92,8 @@ fn few_windows_need_the_cpu() {
     let frames = ["ROWS 31", "ROWS 32", "RANGE 3", "ROWS UNBOUNDED"];
     for (calls, expected) in [
         (&["stddev(v)", "list(v)", "arg_max(v, i)"][..], [false; 4]),
-        (&["count(DISTINCT v)", "sum(DISTINCT v)"], [false, true, true, false]),
-        (&["mode(v)", "mad(v)"], [false, true, true, true]),
+        (&["count(DISTINCT v)", "sum(DISTINCT v)", "mode(v)"], [false, false, true, false]),
+        (&["mad(v)"], [false, true, true, true]),
         (&["median(v)"], [true; 4]),
     ] {
         calls.iter().for_each(|call| assert_eq!(frames.map(|frame| needs_cpu(call, frame)), expected, "{call}"));

@@ -97,7 +97,7 @@ impl<'a> Run<'a> {
             Op::FrameSelect { over, value, start, end, rank } => {
                 Slot::Array(self.frame_select(over, value, [start, end], rank)?)
             }
-            Op::Slide { over, key, start, end, statistic } => {
+            Op::Slide { over, key, start, end, statistic, .. } => {
                 Slot::Array(self.slide(over, key, [start, end], statistic, self.job.program[value].ty)?)
             }
             Op::Compact { over, value } => Slot::Array(self.compacted(over, value)?),

@@ -59,7 +59,7 @@ fn narrow_and_wide_frames_slide() {
             let (found, _) = framed(before, |program, over, position, [start, end]| {
                 let ten = program.integer(Type::I64, 10);
                 let key = program.binary(Binary::Div, position, ten);
-                Op::Slide { over, key, start, end, statistic: statistic(program, key) }
+                Op::Slide { over, key, start, end, statistic: statistic(program, key), advances: false }
             });
             found.as_primitive::<Int64Type>().values().to_vec()
         };

@@ -235,7 +235,7 @@ impl Generator {
                         Statistic::Deviation { centre: self.typed(ty, scope, depth), rank: self.low_rank(scope) }
                     }
                 };
-                Op::Slide { over, key, start, end, statistic }
+                Op::Slide { over, key, start, end, statistic, advances: false }
             }
             _ => Op::Scan(over.domain, self.reduction(scope, depth, false)),
         };

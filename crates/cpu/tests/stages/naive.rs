@@ -194,7 +194,7 @@ impl<'a> Segment<'a> {
                     values.get(rank).copied().unwrap_or(Scalar::integer(node.ty, 0))
                 })
                 .collect(),
-            Op::Slide { over, key, start, end, statistic } => (0..self.len(over.domain))
+            Op::Slide { over, key, start, end, statistic, .. } => (0..self.len(over.domain))
                 .map(|at| {
                     let kept = self.frame(over.domain, [start, end], at).filter(|it| holds(self.get(over.mask, *it)));
                     let keyed: Vec<_> = kept.map(|other| (other, self.get(key, other))).collect();
