@@ -110,17 +110,10 @@ template <int THREADS, int ITEMS, class K> OUT_OF_LINE void sort_slots(PaddedSlo
 // Sorts the keys that `element` keeps into `slots`, and returns their count.
 template <int THREADS, int ITEMS, class K, class Element>
 INLINE int sort_keys(Tile<THREADS, ITEMS>& team, int len, PaddedSlots<K> slots, Element element) {
-  if constexpr (THREADS < 32) {
-    const SortedRegisters<K, THREADS, ITEMS> sorted(len, element);
-    UNROLL for (int k = 0; k < ITEMS; ++k) slots.template in_run<ITEMS>(team.rank(), k) = sorted.keys[k];
-    team.sync();
-    return sorted.count;
-  } else {
-    const int count = for_each_kept(team, len, element, [&](int slot, K key) { slots[slot] = key; });
-    team.sync();
-    sort_slots<THREADS, ITEMS>(slots, count);
-    return count;
-  }
+  const int count = for_each_kept(team, len, element, [&](int slot, K key) { slots[slot] = key; });
+  team.sync();
+  sort_slots<THREADS, ITEMS>(slots, count);
+  return count;
 }
 
 // An element function that gives the keys of another's values.
@@ -134,7 +127,16 @@ template <class Element> INLINE auto keys_of(Element element) {
 template <class T, int THREADS, int ITEMS, class Element>
 INLINE auto sorted(Tile<THREADS, ITEMS>& team, int len, Element element) {
   const auto slots = team.template allocate<Key<T>>();
-  const int count = sort_keys(team, len, slots, keys_of(element));
+  int count;
+  // This compiles a network for each use. `order` does without, since a window has several, of wide keys.
+  if constexpr (THREADS < 32) {
+    const SortedRegisters<Key<T>, THREADS, ITEMS> in_order(len, keys_of(element));
+    UNROLL for (int k = 0; k < ITEMS; ++k) slots.template in_run<ITEMS>(team.rank(), k) = in_order.keys[k];
+    team.sync();
+    count = in_order.count;
+  } else {
+    count = sort_keys(team, len, slots, keys_of(element));
+  }
   return make_array(count, [=](i64 i) { return from_key<T>(slots[i]); });
 }
 
