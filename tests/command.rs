@@ -303,7 +303,7 @@ fn a_missing_gpu_is_an_error_only_when_asked_for() {
         finish(command.env("CUDA_VISIBLE_DEVICES", "").spawn().unwrap())
     };
     let (asked, auto) = (run("gpu"), run("auto"));
-    assert!(asked.status == 1 && asked.error.contains("GPU") && asked.out.is_empty(), "{asked:?}");
+    assert!(asked.status == 1 && asked.error.contains("no usable GPU") && asked.out.is_empty(), "{asked:?}");
     assert_eq!((auto.status, auto.out.as_str(), auto.error.as_str()), (0, "s\n8\n", ""));
 }
 

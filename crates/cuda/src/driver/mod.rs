@@ -28,11 +28,13 @@ pub(crate) fn gpu_error(message: impl Into<String>) -> Error {
 
 fn failed(action: &'static str) -> impl Fn(DriverError) -> Error {
     move |error| {
-        let cause =
-            error.error_string().map_or_else(|_| format!("{:?}", error.0), |text| text.to_string_lossy().into());
         let kind = if error.0 == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY { ErrorKind::Limit } else { ErrorKind::Gpu };
-        Error::new(kind, format!("the GPU could not {action}: {cause}"))
+        Error::new(kind, format!("the GPU could not {action}: {}", cause_of(error)))
     }
+}
+
+fn cause_of(error: DriverError) -> String {
+    error.error_string().map_or_else(|_| format!("{:?}", error.0), |text| text.to_string_lossy().into())
 }
 
 /// A driver object.
@@ -80,7 +82,8 @@ pub(crate) fn driver_version() -> Result<i32> {
     }
     let mut version = 0;
     // SAFETY: the pointer is to a local.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failed("be asked for its driver's version"))?;
+    let asked = unsafe { sys::cuDriverGetVersion(&mut version) }.result();
+    asked.map_err(|error| unusable(&format!("did not tell its version: {}", cause_of(error))))?;
     if version < OLDEST_DRIVER {
         return Err(unusable(&format!("is for CUDA {}, and 12 is needed", version / 1000)));
     }
@@ -90,7 +93,8 @@ pub(crate) fn driver_version() -> Result<i32> {
 impl Device {
     pub fn open() -> Result<Self> {
         let device = Self::first(driver_version()? / 1000).map_err(|error| {
-            failed("be opened")(error).with_help("see what `nvidia-smi` says, and `unset CUDA_VISIBLE_DEVICES`")
+            gpu_error(format!("no usable GPU: {}", cause_of(error)))
+                .with_help("see what `nvidia-smi` says, and `unset CUDA_VISIBLE_DEVICES`")
         })?;
         if device.capability < OLDEST_CAPABILITY {
             return Err(gpu_error(format!("no usable GPU: the {} is older than compute capability 7.5", device.name)));
