@@ -1,6 +1,6 @@
 //! Stages: a segment program, and the sink that turns its values into a table.
 
-use crate::{ColumnType, DomainId, Elements, Op, Program, Reduction, Statistic, Value};
+use crate::{ColumnType, DomainId, Elements, Op, Program, Reducer, Reduction, Statistic, Value};
 
 /// One pass from a table to a table. [`Builder::finish`](crate::Builder::finish) makes one.
 #[derive(Clone, Debug)]
@@ -88,9 +88,15 @@ impl Stage {
     pub fn cpu_only(&self) -> Option<&'static str> {
         self.program.nodes().find_map(|(_, node)| match node.op {
             Op::FrameSelect { .. } | Op::Slide { statistic: Statistic::Deviation { .. }, .. } => {
-                Some("a rolling quantile has no kernel")
+                Some("a rolling quantile or mad has no kernel")
             }
-            Op::Slide { advances: false, .. } => Some("a mode or DISTINCT over a RANGE with an offset has no kernel"),
+            // Atomic products retry, and a wide frame would have every thread contend for one.
+            Op::Slide { statistic: Statistic::Distinct(Reduction { reducer: Reducer::Product, .. }), .. } => {
+                Some("a rolling DISTINCT product has no kernel")
+            }
+            Op::Slide { advances: false, .. } => {
+                Some("a mode or DISTINCT over a frame that can move back has no kernel")
+            }
             _ => None,
         })
     }

@@ -84,7 +84,7 @@ impl Sorted<'_> {
         };
         let slide = |statistic| {
             let key = c.identity(inputs[0].value, c.item_type(0));
-            // A month before March 29th, 01:00 is earlier than a month before March 28th, 23:00.
+            // A RANGE's limit can move back: a month before March 29th, 01:00 is before that of the 28th, 23:00.
             let advances = !call.window.frame.contains(&Bound::Value);
             c.at(c.op(Op::Slide { over, key, start, end, statistic, advances }), self.place)
         };

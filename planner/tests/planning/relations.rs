@@ -93,6 +93,7 @@ fn few_windows_need_the_cpu() {
     for (calls, expected) in [
         (&["stddev(v)", "list(v)", "arg_max(v, i)"][..], [false; 4]),
         (&["count(DISTINCT v)", "sum(DISTINCT v)", "mode(v)"], [false, false, true, false]),
+        (&["product(DISTINCT v)"], [false, true, true, false]),
         (&["mad(v)"], [false, true, true, true]),
         (&["median(v)"], [true; 4]),
     ] {
