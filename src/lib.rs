@@ -69,7 +69,7 @@ pub mod output {
 /// What the `segfuse` command and the Python module need besides. Any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use segfuse_cuda::{Layout, Owner, cache_folder, findings, search_packages};
+    pub use segfuse_cuda::{Layout, Owner, await_compilations, cache_folder, findings, search_packages};
     pub use segfuse_io::{Destination, Format, Printable, Screen, WriteOptions, count};
     pub use segfuse_ir::printable;
     pub use segfuse_planner::split::{Input, Route};

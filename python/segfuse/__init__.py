@@ -3,6 +3,8 @@
 `sql` and the readers give a `Frame`, which is built on step by step from `Expr`s. Nothing runs until it is collected.
 """
 
+import atexit as _atexit
+
 from . import _native, _process
 from ._errors import (
     CancelledError,
@@ -71,3 +73,4 @@ __all__ = [
 ]
 
 _native.search_packages(_process.package_folders())
+_atexit.register(_native.await_compilations)

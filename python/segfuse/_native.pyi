@@ -14,6 +14,7 @@ __all__ = [
     "StageProfile",
     "Stream",
     "Tensor",
+    "await_compilations",
     "collect_device_array",
     "collect_tensors",
     "findings",
@@ -32,6 +33,7 @@ _End: TypeAlias = tuple[bool, Expr | None] | None
 VERSION: str
 
 def search_packages(folders: Sequence[str]) -> None: ...
+def await_compilations() -> None: ...
 def gpu_name() -> str: ...
 def findings() -> list[tuple[str, bool, str]]: ...
 

@@ -34,8 +34,9 @@ static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 pub fn main() -> ExitCode {
     // A decoder's panic on a damaged file becomes an ordinary error, so a panic is shown only if it gets further.
     panic::set_hook(Box::new(|info| *LAST_PANIC.lock().unwrap_or_else(PoisonError::into_inner) = info.to_string()));
-    let Err(failure) = without_panic(run) else { return ExitCode::SUCCESS };
-    print::error(&failure);
+    let outcome = without_panic(run).inspect_err(|failure| print::error(failure));
+    segfuse::internal::await_compilations();
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
     match failure.downcast_ref::<segfuse::Error>().map(segfuse::Error::kind) {
         Some(ErrorKind::Cancelled) => INTERRUPTED.into(),
         _ => ExitCode::FAILURE,
@@ -67,9 +68,16 @@ fn run() -> Result<()> {
         output => output?,
     };
     let scripts = read_scripts(scripts)?;
-    watch::catch_interrupts(|| std::process::exit(INTERRUPTED.into()));
+    watch::catch_interrupts(end_at_once);
     let mut runner = Runner::new(&arguments)?;
     runner.run(&scripts, output).and_then(|()| runner.finish())
+}
+
+/// With no exit handlers, which would wait for a compilation.
+#[allow(unsafe_code)]
+fn end_at_once() {
+    // SAFETY: nothing runs after it.
+    unsafe { libc::_exit(INTERRUPTED.into()) }
 }
 
 fn read_scripts(scripts: Vec<Script>) -> Result<Vec<String>> {

@@ -23,6 +23,14 @@ static RUNNING: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 /// The process that left a job running. A fork of it has none of its threads to wait for.
 static ABANDONED_BY: AtomicU32 = AtomicU32::new(0);
 
+/// For the end of a process, which would destroy NVRTC's statics under the compilations that cancelled queries left.
+/// An exit handler calls this too, but comes after those that a process's first compilation has yet to add.
+pub fn await_compilations() {
+    while ABANDONED_BY.load(Relaxed) == process::id() && Arc::strong_count(&RUNNING) > 1 {
+        thread::sleep(PATIENCE);
+    }
+}
+
 pub(crate) struct Job<T> {
     outcome: Receiver<Result<T>>,
     has_ended: bool,
@@ -53,18 +61,16 @@ impl<T: Send + 'static> Job<T> {
 }
 
 impl<T> Drop for Job<T> {
-    /// An exit would destroy NVRTC's statics under the job. The latest handler runs first, so each adds its own.
+    /// The latest exit handler runs first, so each job adds its own, to precede those that NVRTC has added since.
     #[allow(unsafe_code)]
     fn drop(&mut self) {
-        extern "C" fn await_jobs() {
-            while ABANDONED_BY.load(Relaxed) == process::id() && Arc::strong_count(&RUNNING) > 1 {
-                thread::sleep(PATIENCE);
-            }
+        extern "C" fn at_exit() {
+            await_compilations();
         }
         if !self.has_ended {
             ABANDONED_BY.store(process::id(), Relaxed);
             // SAFETY: the handler touches only statics that are never destroyed.
-            unsafe { libc::atexit(await_jobs) };
+            unsafe { libc::atexit(at_exit) };
         }
     }
 }

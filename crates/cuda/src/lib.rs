@@ -22,6 +22,7 @@ use std::sync::OnceLock;
 pub use disk_cache::cache_folder;
 pub use findings::findings;
 pub use interchange::{Layout, Owner};
+pub use job::await_compilations;
 pub use nvrtc::{Compiler, search_packages};
 pub use run::{Counters, Run};
 use segfuse_ir::{Context, Result};

@@ -45,6 +45,12 @@ mod _native {
         segfuse::internal::search_packages(folders);
     }
 
+    /// Waits for the compilations that cancelled queries left.
+    #[pyfunction]
+    fn await_compilations() {
+        segfuse::internal::await_compilations();
+    }
+
     #[pyfunction]
     fn gpu_name(py: Python) -> PyResult<String> {
         crate::engine::run(py, |_| segfuse::gpu_name())
