@@ -47,7 +47,7 @@ impl<'a> Execution<'a> {
         let Dealer { columns, keys, route, buckets } = dealer;
         let keys = &*get_or_try_insert(keys, || KeyColumns::new(&part.types, columns))?;
         buckets.resize_with(BUCKETS, || Store::new(&part.types));
-        // Dealing makes two copies.
+        // Dealing makes a copy, and of lists two.
         let most = self.budget.for_reading(part.bytes());
         let (pieces, budget, context) = (cut(self.download(part)?, most), &self.budget, self.context);
         self.query.settings.parallel(|| {

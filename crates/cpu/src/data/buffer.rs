@@ -39,9 +39,11 @@ impl Buffer {
 
     /// `len` bytes, however many.
     pub fn new(len: usize, context: &Context) -> Result<Self> {
-        if len <= POOLED_BYTES {
-            return Ok(Self::scratch(len));
-        }
+        if len <= POOLED_BYTES { Ok(Self::scratch(len)) } else { Self::exact(len, context) }
+    }
+
+    /// `len` bytes that will be kept. Trimming many buffers of the pool to size would leave the heap full of holes.
+    pub fn exact(len: usize, context: &Context) -> Result<Self> {
         let mut words = context.zeroed(len.div_ceil(WORD))?;
         pages::prefer_huge(&mut words);
         Ok(Self { words, len })
@@ -113,7 +115,8 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.words.len().is_power_of_two() && self.words.capacity() * WORD <= POOLED_BYTES {
+        let is_pool_size = self.words.len().is_power_of_two() && self.words.len() * WORD >= SPLAT_BYTES;
+        if is_pool_size && self.words.capacity() * WORD <= POOLED_BYTES {
             POOL.with_borrow_mut(|pool| {
                 pool.push_back(take(&mut self.words));
                 pool.drain(..pool.len().saturating_sub(POOLED_BUFFERS));

@@ -1,11 +1,14 @@
 //! Deals the rows of a table that is too large into buckets, each of which holds all the rows of its keys.
 
+mod columns;
+
 use std::slice;
 
 use segfuse_ir::{Chunk, ColumnType, Context, Result, Type};
 
+use self::columns::{Deal, Hand};
+use crate::data::Vector;
 use crate::data::pointwise::{cast, equality_keys, map};
-use crate::data::{Buffer, Vector, concatenate, count_into, flat_array, scatter, starts, take_rows, to_large_list};
 use crate::eval::{Job, Piece};
 use crate::group::{Keys, hashes};
 use crate::parallel;
@@ -39,7 +42,8 @@ impl Route {
     fn buckets(&self, mut keys: Vec<Vector>, len: usize) -> Vector<'static> {
         match self {
             Self::Hash { round } => {
-                keys.push(Vector::integer(Type::U64, (*round).into(), len));
+                // In front, so that it is mixed in once and not for each row.
+                keys.insert(0, Vector::integer(Type::U64, (*round).into(), len));
                 map(Type::U32, &hashes(&keys), |hash: u64| (hash % BUCKETS as u64) as u32).dense()
             }
             Self::Range(splitters) => {
@@ -56,13 +60,16 @@ impl Route {
 
 /// The flat columns of a table by which its rows are dealt.
 pub struct KeyColumns {
+    /// Of the whole table.
+    types: Vec<ColumnType>,
     columns: Vec<usize>,
     keys: Keys,
 }
 
 impl KeyColumns {
     pub fn new(types: &[ColumnType], columns: &[usize]) -> Result<Self> {
-        Ok(Self { columns: columns.to_vec(), keys: Keys::new(columns.iter().map(|it| types[*it]).collect())? })
+        let keys = Keys::new(columns.iter().map(|it| types[*it]).collect())?;
+        Ok(Self { types: types.to_vec(), columns: columns.to_vec(), keys })
     }
 
     /// The keys of about every `stride`th row, and of at least one.
@@ -80,23 +87,21 @@ impl KeyColumns {
 
     /// For each of the [`BUCKETS`], its rows of `input` in their order, if it has any. They share no memory.
     pub fn deal(&self, input: &[Chunk], route: &Route, context: &Context) -> Result<Vec<Option<Chunk>>> {
-        let pieces = self.map_pieces(input, context, |job, piece| {
-            let mut buckets = Vec::with_capacity(piece.rows.len());
-            self.for_each_run(job, piece, |keys, len| buckets.extend_from_slice(route.buckets(keys, len).values()))?;
-            by_bucket(&input[piece.chunk].slice(piece.rows.clone()), &buckets, context)
+        let hands = self.map_pieces(input, context, |job, piece| {
+            let (mut hands, mut end) = (Vec::new(), piece.rows.start);
+            self.for_each_run(job, piece, |keys, len| {
+                end += len;
+                hands.push(Hand::new(piece.chunk, end - len..end, &route.buckets(keys, len)));
+            })?;
+            Ok(hands)
         })?;
-        parallel::map(0..BUCKETS, |bucket| {
-            let slices =
-                pieces.iter().map(|(chunk, starts)| (chunk, starts[bucket] as usize..starts[bucket + 1] as usize));
-            let mut slices: Vec<_> =
-                slices.filter(|(_, rows)| !rows.is_empty()).map(|(chunk, rows)| chunk.slice(rows)).collect();
-            let Some(first) = slices.first() else { return Ok(None) };
-            // With a second slice, even a lone one is copied, and lets go of the other buckets' rows.
-            let width = first.columns.len();
-            slices.push(first.slice(0..0));
-            let columns = (0..width).map(|column| concatenate(slices.iter().map(|it| &it.columns[column]), context));
-            Ok(Some(Chunk { rows: slices.iter().map(|it| it.rows).sum(), columns: columns.collect::<Result<_>>()? }))
-        })
+        let deal = Deal::new(input, hands.into_iter().flatten().collect(), context);
+        let mut buckets = deal.sizes.map(|rows| Chunk { rows, columns: Vec::new() });
+        for arrays in parallel::map(self.types.iter().enumerate(), |(column, ty)| deal.column(column, *ty))? {
+            // Only a bucket with no rows has no array.
+            buckets.iter_mut().zip(arrays).for_each(|(bucket, array)| bucket.columns.extend(array));
+        }
+        Ok(buckets.map(|bucket| (bucket.rows > 0).then_some(bucket)).into())
     }
 
     fn map_pieces<R: Send>(
@@ -122,13 +127,55 @@ impl KeyColumns {
     }
 }
 
-/// The rows sorted stably by bucket; and where each bucket starts, and the last one ends.
-fn by_bucket(chunk: &Chunk, buckets: &[u32], context: &Context) -> Result<(Chunk, Vec<u32>)> {
-    let mut counts = vec![0; BUCKETS + 1];
-    count_into(buckets, &mut counts);
-    let (starts, mut order) = (starts(&counts), Buffer::new(size_of_val(buckets), context)?);
-    scatter(&Vector::collect(Type::U32, 0..chunk.rows as u32), buckets, &mut starts.clone(), order.values_mut());
-    let order = flat_array(Type::U32, order, None)?;
-    let columns = chunk.columns.iter().map(|column| take_rows(&to_large_list(column, context)?, &order, context));
-    Ok((Chunk { rows: chunk.rows, columns: columns.collect::<Result<_>>()? }, starts))
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+    use std::ops::Range;
+    use std::sync::Arc;
+
+    use arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array, LargeListArray, UInt32Array};
+    use arrow::compute::take;
+    use arrow::datatypes::{Int16Type, UInt32Type};
+
+    use super::*;
+    use crate::tuning::TILE;
+
+    /// The row's number, a key, and other columns. The floats have NULLs only after the first tile.
+    fn numbered(rows: Range<u32>) -> Chunk {
+        let each = || rows.clone();
+        let list = |row: u32| {
+            (!row.is_multiple_of(7)).then_some((0..row as i16 & 3).map(move |item| (item != 1).then_some(row as i16)))
+        };
+        let columns: Vec<ArrayRef> = vec![
+            Arc::new(UInt32Array::from_iter_values(each())),
+            Arc::new(UInt32Array::from_iter_values(each().map(|row| row % 97))),
+            Arc::new(BooleanArray::from_iter(each().map(|row| (row % 5 != 0).then_some(row % 3 == 0)))),
+            Arc::new(Float64Array::from_iter(
+                each().map(|row| (row % 2 == 0 || row < TILE as u32).then_some(row.into())),
+            )),
+            Arc::new(LargeListArray::from_iter_primitive::<Int16Type, _, _>(each().map(list))),
+        ];
+        Chunk { rows: rows.len(), columns }
+    }
+
+    #[test]
+    fn each_row_arrives_whole_and_in_order_in_the_bucket_of_its_key() {
+        let flat = [Type::U32, Type::U32, Type::Bool, Type::F64].map(ColumnType::Flat);
+        let keys = KeyColumns::new(&[&flat[..], &[ColumnType::List(Type::I16)]].concat(), &[1]).unwrap();
+        let whole = numbered(0..5 * TILE as u32);
+        let input = [numbered(0..1001), whole.slice(1001..1001), whole.slice(1001..whole.rows)];
+        let buckets = keys.deal(&input, &Route::Hash { round: 0 }, &Context::default()).unwrap();
+        assert!(buckets.iter().any(Option::is_none), "97 keys leave some bucket empty");
+
+        let (mut homes, mut rows) = (HashMap::new(), 0);
+        for (index, bucket) in buckets.into_iter().flatten().enumerate() {
+            let numbers = bucket.columns[0].as_primitive::<UInt32Type>();
+            assert!(numbers.values().is_sorted_by(|a, b| a < b));
+            assert!(numbers.values().iter().all(|row| *homes.entry(row % 97).or_insert(index) == index));
+            let expected = whole.columns.iter().map(|column| take(column, numbers, None).unwrap());
+            assert_eq!(bucket.columns, Vec::from_iter(expected));
+            rows += bucket.rows;
+        }
+        assert_eq!(rows, whole.rows);
+    }
 }
