@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use segfuse_ir::{ColumnType, Op, Sink, Stage};
+use segfuse_kernels::tuning::TRANSFER_SLOT_BYTES;
 use segfuse_planner::{Plan, Scan, Step, column_type};
 
 use super::tuning::*;
@@ -65,11 +66,16 @@ pub(super) fn estimate(plan: &Plan, tables: &[Arc<Contents>], threads: usize, do
             }
         });
     }
-    total.gpu += total.input_bytes / UPLOAD.min(threads * UPLOAD_PER_THREAD);
+    total.gpu += uploading(total.input_bytes, threads);
     if let Some(result) = sizes.last().filter(|_| downloads) {
         total.gpu += result.bytes(plan.schema.fields().iter().map(|field| column_type(field.data_type()))) / DOWNLOAD;
     }
     total
+}
+
+/// The bus waits until a thread has filled the first slot of the ring.
+fn uploading(bytes: f64, threads: f64) -> f64 {
+    bytes.min(TRANSFER_SLOT_BYTES as f64) / UPLOAD_PER_THREAD + bytes / UPLOAD.min(threads * UPLOAD_PER_THREAD)
 }
 
 impl Estimate {

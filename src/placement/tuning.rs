@@ -1,4 +1,4 @@
-//! The constants of the cost model, in seconds and bytes, for an H200 beside 16 cores.
+//! The constants of the cost model, in seconds and bytes, for an H100 or H200 beside 16 cores.
 //! `segfuse-bench --suite crossover` prints the estimates beside the measured times.
 
 /// What one value costs in a stage.
@@ -11,9 +11,9 @@ pub(super) struct Rate {
 /// Arithmetic, filters and sums: about one read of memory.
 pub(super) const STREAM: Rate = Rate { on_a_core: 1e-9, on_the_gpu: 1.5e-12 };
 /// A list's median, or the first rows of an ORDER BY: a few passes, on chip.
-pub(super) const SELECT: Rate = Rate { on_a_core: 3e-9, on_the_gpu: 2.4e-12 };
+pub(super) const SELECT: Rate = Rate { on_a_core: 2.4e-9, on_the_gpu: 2.4e-12 };
 /// Sorting within lists, which mostly fit in a cache or a block.
-pub(super) const LIST_SORT: Rate = Rate { on_a_core: 9e-9, on_the_gpu: 12e-12 };
+pub(super) const LIST_SORT: Rate = Rate { on_a_core: 6e-9, on_the_gpu: 12e-12 };
 /// Gathering each group's values, midway between few keys and many.
 pub(super) const PARTITION: Rate = Rate { on_a_core: 20e-9, on_the_gpu: 18e-12 };
 /// Totals by key, which move no values. Judged from `PARTITION`, not measured.
