@@ -37,13 +37,14 @@ class Panel:
     bars: list[Bar]
 
 
-def read_panels(paths: list[Path]) -> dict[str, Panel]:
-    """By suite. The files are runs of different rows on one machine."""
+def read_panels(paths: list[Path]) -> tuple[dict[str, Panel], str]:
+    """By suite, and the hardware. The files are runs of different rows on one kind of machine."""
     panels: dict[str, Panel] = {}
+    hardware: set[str] = set()
     for path in paths:
         results = json.loads(path.read_text())
         machine = results["machine"]
-        cores = f"{machine['threads']} threads"
+        hardware.update(filter(None, [machine["gpu"], f"{machine['threads']} CPU threads"]))
         for suite, title in SUITES.items():
             rows = [row for row in results["rows"] if row["suite"] == suite]
             if wrong := [row["workload"] for row in rows if row["problems"]]:
@@ -53,11 +54,9 @@ def read_panels(paths: list[Path]) -> dict[str, Panel]:
                 for row in rows
                 if row["speed_up"] is not None
             ]
-            both = f"{machine['gpu']}, {cores}"
-            hardware = {"gpu": machine["gpu"], "host": both, "relational": both}.get(suite, cores)
             if bars:
-                panels.setdefault(suite, Panel(f"{title} ({hardware})", [])).bars.extend(bars)
-    return panels
+                panels.setdefault(suite, Panel(title, [])).bars.extend(bars)
+    return panels, ", ".join(sorted(hardware))
 
 
 def short(value: float) -> str:
@@ -74,7 +73,7 @@ def draw(axes: Axes, panel: Panel, limits: tuple[float, float]) -> None:
         time = f"{short(bar.ms)} ms"
         axes.text(1, index, time, transform=axes.get_yaxis_transform(), ha="right", va="center", color=QUIET)
     axes.set_xscale("log")
-    ticks = [tick for tick in (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300) if limits[0] <= tick <= limits[1]]
+    ticks = [tick for tick in (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 1000) if limits[0] <= tick <= limits[1]]
     axes.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])
     axes.set_yticks(range(len(panel.bars)), [bar.workload for bar in panel.bars])
     axes.set(xlim=limits, ylim=(len(panel.bars) - 0.4, -0.6))
@@ -85,7 +84,7 @@ def draw(axes: Axes, panel: Panel, limits: tuple[float, float]) -> None:
     axes.set_title(panel.title, loc="left", fontsize=11, fontweight="bold")
 
 
-def chart(panels: dict[str, Panel]) -> Figure:
+def chart(panels: dict[str, Panel], hardware: str) -> Figure:
     columns = [column for suites in COLUMNS if (column := [panels[suite] for suite in suites if suite in panels])]
     speed_ups = [1.0] + [bar.speed_up for panel in panels.values() for bar in panel.bars]
     least, most = min(speed_ups) / 1.3, max(speed_ups) * 1.3
@@ -93,7 +92,8 @@ def chart(panels: dict[str, Panel]) -> Figure:
     limits = (least, most * (most / least) ** 0.7)
     height = max(sum(len(panel.bars) + PANEL_MARGIN for panel in column) for column in columns)
     figure = Figure(figsize=(6.5 * len(columns), 0.25 * height + 0.7), layout="constrained", facecolor="white")
-    figure.suptitle("Speed-up over the fastest peer, and segfuse's time\nBlue: segfuse is faster. Orange: slower.")
+    legend = "Blue: segfuse is faster. Orange: slower."
+    figure.suptitle(f"Speed-up over the fastest peer, and segfuse's time ({hardware})\n{legend}")
     for part, column in zip(figure.subfigures(1, len(columns), squeeze=False)[0], columns, strict=True):
         grid = part.add_gridspec(len(column), height_ratios=[len(panel.bars) for panel in column])
         for index, panel in enumerate(column):
@@ -106,12 +106,12 @@ def main() -> None:
     parser.add_argument("results", nargs="+", type=Path, help="files that segfuse-bench --json wrote")
     parser.add_argument("--output", type=Path, default=Path("docs/speed"), help="default: %(default)s")
     arguments = parser.parse_args()
-    panels = read_panels(arguments.results)
+    panels, hardware = read_panels(arguments.results)
     if not panels:
         parser.error("no row of these files has a peer's time")
     # The same results give the same bytes.
     rcParams["svg.hashsalt"] = "segfuse"
-    figure = chart(panels)
+    figure = chart(panels, hardware)
     figure.savefig(arguments.output.with_suffix(".svg"), metadata={"Date": None})
     figure.savefig(arguments.output.with_suffix(".png"), dpi=120)
 
