@@ -6,6 +6,7 @@
 use bytemuck::{Pod, cast_slice_mut};
 
 use super::{Vector, with_width};
+use crate::simd::prefetch_next_line;
 
 const BLOCK: usize = 8;
 
@@ -48,7 +49,11 @@ pub fn scatter(values: &Vector, numbers: &[u32], cursors: &mut [u32], out: &mut 
         for (&numbers, &values) in number_blocks.iter().zip(blocks) {
             let mut places = [0; BLOCK];
             (0..BLOCK).for_each(|index| places[index] = advance(numbers[index]));
-            (0..BLOCK).for_each(|index| out[places[index]] = values[index]);
+            (0..BLOCK).for_each(|index| {
+                // There are more cursors than streams that a core can follow by itself.
+                prefetch_next_line(&out[places[index]]);
+                out[places[index]] = values[index];
+            });
         }
         last_numbers.iter().zip(last).for_each(|(number, value)| out[advance(*number)] = *value);
     }

@@ -83,6 +83,18 @@ pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Short) -> &'r [K] {
     dispatch!(sort_short(keys, room) if true)
 }
 
+/// Asks for the cache line after that of `place`. It is only a hint.
+#[inline(always)]
+pub fn prefetch_next_line<T>(place: &T) {
+    const LINE: usize = 64;
+    let _next = std::ptr::from_ref(place).cast::<i8>().wrapping_add(LINE);
+    // SAFETY: every x86-64 has the instruction, and it faults on no address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_next);
+    }
+}
+
 /// The least and the greatest key.
 pub fn extremes<K: Key>(keys: &[K]) -> (K, K) {
     vectorized!({
