@@ -15,7 +15,7 @@ use super::time_parts::Unit;
 use super::{Inputs, Kernel};
 use crate::expr::Named;
 use crate::lower::DAY;
-use crate::types::MAX_DIGITS;
+use crate::types::{MAX_DIGITS, parse_zone};
 
 pub const CAST: Named<Kernel> = Named { name: "cast", definition: convert };
 
@@ -31,10 +31,14 @@ fn convert(inputs: &Inputs) -> Result<ArrayRef> {
 }
 
 fn parse(inputs: &Inputs, to: &DataType) -> Result<ArrayRef> {
-    let is_moment = matches!(to, DataType::Timestamp(..) | DataType::Date32 | DataType::Date64);
     let texts = inputs.texts(|row| {
         let text = row.text(0).trim();
-        Some(if is_moment { in_full(text) } else { text.into() })
+        Some(match to {
+            DataType::Timestamp(_, Some(_)) => in_full(text),
+            DataType::Timestamp(_, None) | DataType::Date32 | DataType::Date64 => in_full(wall_time(text)),
+            DataType::Time32(_) | DataType::Time64(_) => wall_time(text).into(),
+            _ => text.into(),
+        })
     })?;
     let values = cast(&texts, to).map_err(Error::internal)?;
     if !to.is_integer() || values.null_count() == texts.null_count() {
@@ -44,6 +48,15 @@ fn parse(inputs: &Inputs, to: &DataType) -> Result<ArrayRef> {
     let rounded = cast(&texts, &DataType::Decimal128(MAX_DIGITS, 0)).and_then(|rounded| cast(&rounded, to));
     let is_parsed = arrow::compute::is_not_null(&values).map_err(Error::internal)?;
     rounded.and_then(|rounded| zip(&is_parsed, &values, &rounded)).map_err(Error::internal)
+}
+
+/// `text` without a closing offset or time zone, by which Arrow would shift it to UTC.
+fn wall_time(text: &str) -> &str {
+    let Some(colon) = text.find(':') else { return text };
+    let suffix = text[colon..].trim_start_matches(|c: char| c.is_ascii_digit() || c == ':' || c == '.');
+    let zone = suffix.trim_start();
+    let is_zone = !zone.is_empty() && (zone.eq_ignore_ascii_case("z") || parse_zone(zone).is_ok());
+    if is_zone { &text[..text.len() - suffix.len()] } else { text }
 }
 
 /// Arrow's parser wants dashes, two digits in each part, and the seconds, all of which SQL may do without.

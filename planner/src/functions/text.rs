@@ -18,14 +18,14 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["text"],
         doc: "In lower case.",
         example: ("lower('Ab')", "ab"),
-        definition: host(to_text, |i| i.texts(|row| Some(recased(row.text(0), char::to_lowercase)))),
+        definition: host(to_text, |i| i.texts(|row| Some(String::from_iter(row.text(0).chars().map(lower))))),
     },
     Function {
         names: &["upper", "ucase"],
         parameters: &["text"],
         doc: "In upper case.",
         example: ("upper('Ab')", "AB"),
-        definition: host(to_text, |i| i.texts(|row| Some(recased(row.text(0), char::to_uppercase)))),
+        definition: host(to_text, |i| i.texts(|row| Some(String::from_iter(row.text(0).chars().map(upper))))),
     },
     Function {
         names: &["char_length", "character_length"],
@@ -204,11 +204,15 @@ fn padding(a: &mut Arguments) -> Result<SqlType> {
     a.cast(1, &BIGINT).map(|()| SqlType::Text)
 }
 
-/// A letter whose other case is several letters stays as it is.
-fn recased<C: ExactSizeIterator<Item = char>>(text: &str, case: fn(char) -> C) -> String {
-    text.chars()
-        .map(|letter| Some(case(letter)).filter(|it| it.len() == 1).and_then(Iterator::last).unwrap_or(letter))
-        .collect()
+/// One letter for one: `İ` loses the dot that would follow as a second.
+fn lower(letter: char) -> char {
+    letter.to_lowercase().next().unwrap_or(letter)
+}
+
+/// One letter for one: `ß` has a capital of its own, and others whose capital is several letters stay as they are.
+fn upper(letter: char) -> char {
+    let capital = Some(letter.to_uppercase()).filter(|it| it.len() == 1).and_then(Iterator::last);
+    if letter == 'ß' { 'ẞ' } else { capital.unwrap_or(letter) }
 }
 
 fn length(text: &str) -> i64 {
