@@ -72,6 +72,11 @@ template <int WIDTH> struct Lanes {
   template <class K> static INLINE K least(K key) {
 #if __CUDA_ARCH__ >= 800
     if constexpr (WIDTH == 32 && sizeof(K) == 4) return __reduce_min_sync(mask(), key);
+    // The least high word, then the least low word among the lanes that have it.
+    if constexpr (WIDTH == 32 && sizeof(K) == 8) {
+      const u32 high = least(u32(key >> 32));
+      return K(high) << 32 | least(key >> 32 == high ? u32(key) : GREATEST<u32>);
+    }
 #endif
     UNROLL for (int distance = 1; distance < WIDTH; distance *= 2) key = lesser(key, from_partner(distance, key));
     return key;
