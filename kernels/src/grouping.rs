@@ -5,7 +5,9 @@ use segfuse_ir::{Nullable, Program, Reducer, Reduction, Stage, Value};
 
 use crate::expression::Writer;
 use crate::source::{Argument, Code, Field, Module, Target, entry_point};
-use crate::tuning::{PARTITION_BLOCK, PARTITION_ITEMS, PARTITION_TILE_BYTES, PLAIN_BLOCK, ROWS_IN_FLIGHT};
+use crate::tuning::{
+    PARTITION_BLOCK, PARTITION_ITEMS, PARTITION_PADDING_DIVISOR, PARTITION_TILE_BYTES, PLAIN_BLOCK, ROWS_IN_FLIGHT,
+};
 
 /// The most payload, validity included, that a partition moves with each row: two such rows for each thread fit any GPU.
 pub const MAX_PAYLOAD_BYTES: usize = 24;
@@ -22,16 +24,17 @@ pub fn partition_module(stage: &Stage, id: Value, payloads: &[Nullable], target:
     };
     let mut fields: Vec<_> = payloads.iter().enumerate().flat_map(stored).collect();
     fields.sort_by_key(|(_, value)| program[*value].ty.bytes());
-    let sizes = fields.iter().map(|(_, value)| program[*value].ty.bytes());
-    // Whole vector loads and stores move a row.
-    let packed = struct_bytes([4].into_iter().chain(sizes).map(|bytes| (bytes, bytes)));
-    let alignment = 1 << packed.trailing_zeros().min(4);
+    let sizes: Vec<_> = [4].into_iter().chain(fields.iter().map(|(_, value)| program[*value].ty.bytes())).collect();
+    let RowLayout { bytes: row_bytes, packing } = RowLayout::of(&sizes);
+    // The widest loads and stores that can move a row.
+    let alignment = 1 << row_bytes.trailing_zeros().min(4);
     let tile_bytes = PARTITION_TILE_BYTES.min(target.dynamic_shared_bytes());
-    let items = (tile_bytes / PARTITION_BLOCK / packed).clamp(1, PARTITION_ITEMS);
+    let items = (tile_bytes / PARTITION_BLOCK / row_bytes).clamp(1, PARTITION_ITEMS);
 
-    writer.code.lines(["".into(), format!("struct alignas({alignment}) Row {{"), "u32 id;".into()]);
+    writer.code.lines(["".into(), format!("#pragma pack(push, {packing})")]);
+    writer.code.lines([format!("struct alignas({alignment}) Row {{"), "u32 id;".into()]);
     writer.code.lines(fields.iter().map(|(output, value)| format!("{} {};", program[*value].ty, output.name())));
-    writer.code.lines(["};".into(), format!("static_assert(sizeof(Row) == {packed});")]);
+    writer.code.lines(["};", "#pragma pack(pop)", &format!("static_assert(sizeof(Row) == {row_bytes});")]);
     writer.open_read("Row");
     let row: Vec<_> =
         [id].into_iter().chain(fields.iter().map(|(_, value)| *value)).map(|value| writer.name(value)).collect();
@@ -47,9 +50,26 @@ pub fn partition_module(stage: &Stage, id: Value, payloads: &[Nullable], target:
     head.lines([&format!("static constexpr int ITEMS = {items};"), "", "Level level;"]);
     Module {
         rows_per_block: items * PARTITION_BLOCK,
-        shared_bytes: items * PARTITION_BLOCK * packed,
-        record_bytes: packed,
+        shared_bytes: items * PARTITION_BLOCK * row_bytes,
+        record_bytes: row_bytes,
         ..writer.into_module(stage, "partition.cuh", &head, PARTITION_BLOCK, ["count_buckets", "scatter_rows"])
+    }
+}
+
+/// How a partition stores a row between its levels.
+struct RowLayout {
+    bytes: usize,
+    /// No field is aligned to more than this.
+    packing: usize,
+}
+
+impl RowLayout {
+    fn of(field_sizes: &[usize]) -> Self {
+        let [tight, padded] = [4, 16].map(|packing| Self {
+            bytes: struct_bytes(field_sizes.iter().map(|bytes| (*bytes, packing.min(*bytes)))),
+            packing,
+        });
+        if (padded.bytes - tight.bytes) * PARTITION_PADDING_DIVISOR >= padded.bytes { tight } else { padded }
     }
 }
 

@@ -92,6 +92,9 @@ pub(crate) const PARTITION_TILE_BYTES: usize = 64 * 1024;
 /// The most rows that a thread holds in a partition; more would cost occupancy.
 pub(crate) const PARTITION_ITEMS: usize = 16;
 
+/// A partition's rows lose their padding if it is at least this share of them. Less does not pay for narrower loads.
+pub(crate) const PARTITION_PADDING_DIVISOR: usize = 6;
+
 /// Shared memory set aside for what the skeletons declare statically.
 pub(crate) const STATIC_SHARED_BYTES: usize = 24 * 1024;
 
