@@ -73,14 +73,15 @@ fn a_table_with_no_room_on_the_gpu_is_kept_on_the_host(backend: Backend) {
 
 fn auto_leaves_a_failed_gpu_with_one_warning(backend: Backend) {
     let sql = QUERIES[4];
-    let failed_launches = (0..).take_while(|successes| {
+    // Bounded, or a GPU that fails for good would never let it end.
+    let failed_launches = (0..1000).take_while(|successes| {
         let session = session(Session::builder().failing_gpu_launch(*successes));
         let [first, second] = [(); 2].map(|()| checked(&session, sql));
         let has_failed = first.profile().stages().iter().all(|stage| stage.backend() == Backend::Cpu);
         assert_eq!([first, second].map(|it| it.profile().warnings().len()), [usize::from(has_failed), 0]);
         has_failed
     });
-    assert!(failed_launches.count() > 1);
+    assert!((2..1000).contains(&failed_launches.count()));
     let asked = session(Session::builder().backend(backend).failing_gpu_launch(0));
     assert_eq!(asked.execute(sql).unwrap_err().kind(), ErrorKind::Gpu);
 }
