@@ -9,6 +9,16 @@
 #include "block.cuh"
 #include "scalar.cuh"
 
+// A wide field that needs no padding before it. With `#pragma pack`, NVRTC still stores an i128 as if it were aligned.
+template <class T> class InWords {
+  u32 words[sizeof(T) / 4];
+
+ public:
+  InWords() = default;
+  INLINE InWords(T value) { memcpy(words, &value, sizeof(T)); }
+  INLINE operator T() const { return bit_cast<T>(*this); }
+};
+
 struct Level {
   Status status;
   i64 rows;

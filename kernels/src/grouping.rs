@@ -25,16 +25,22 @@ pub fn partition_module(stage: &Stage, id: Value, payloads: &[Nullable], target:
     let mut fields: Vec<_> = payloads.iter().enumerate().flat_map(stored).collect();
     fields.sort_by_key(|(_, value)| program[*value].ty.bytes());
     let sizes: Vec<_> = [4].into_iter().chain(fields.iter().map(|(_, value)| program[*value].ty.bytes())).collect();
-    let RowLayout { bytes: row_bytes, packing } = RowLayout::of(&sizes);
+    let (field_alignment, row_bytes) = row_layout(&sizes);
     // The widest loads and stores that can move a row.
     let alignment = 1 << row_bytes.trailing_zeros().min(4);
     let tile_bytes = PARTITION_TILE_BYTES.min(target.dynamic_shared_bytes());
     let items = (tile_bytes / PARTITION_BLOCK / row_bytes).clamp(1, PARTITION_ITEMS);
 
-    writer.code.lines(["".into(), format!("#pragma pack(push, {packing})")]);
-    writer.code.lines([format!("struct alignas({alignment}) Row {{"), "u32 id;".into()]);
-    writer.code.lines(fields.iter().map(|(output, value)| format!("{} {};", program[*value].ty, output.name())));
-    writer.code.lines(["};", "#pragma pack(pop)", &format!("static_assert(sizeof(Row) == {row_bytes});")]);
+    writer.code.lines(["".into(), format!("struct alignas({alignment}) Row {{"), "u32 id;".into()]);
+    for (output, value) in &fields {
+        let (ty, name) = (program[*value].ty, output.name());
+        writer.code.line(if ty.bytes() > field_alignment {
+            format!("InWords<{ty}> {name};")
+        } else {
+            format!("{ty} {name};")
+        });
+    }
+    writer.code.lines(["};".into(), format!("static_assert(sizeof(Row) == {row_bytes});")]);
     writer.open_read("Row");
     let row: Vec<_> =
         [id].into_iter().chain(fields.iter().map(|(_, value)| *value)).map(|value| writer.name(value)).collect();
@@ -56,21 +62,11 @@ pub fn partition_module(stage: &Stage, id: Value, payloads: &[Nullable], target:
     }
 }
 
-/// How a partition stores a row between its levels.
-struct RowLayout {
-    bytes: usize,
-    /// No field is aligned to more than this.
-    packing: usize,
-}
-
-impl RowLayout {
-    fn of(field_sizes: &[usize]) -> Self {
-        let [tight, padded] = [4, 16].map(|packing| Self {
-            bytes: struct_bytes(field_sizes.iter().map(|bytes| (*bytes, packing.min(*bytes)))),
-            packing,
-        });
-        if (padded.bytes - tight.bytes) * PARTITION_PADDING_DIVISOR >= padded.bytes { tight } else { padded }
-    }
+/// The most that a field of a partition's row is aligned to, and the row's size.
+fn row_layout(field_sizes: &[usize]) -> (usize, usize) {
+    let bytes = |most: usize| struct_bytes(field_sizes.iter().map(|bytes| (*bytes, most.min(*bytes))));
+    let (tight, padded) = (bytes(4), bytes(16));
+    if (padded - tight) * PARTITION_PADDING_DIVISOR >= padded { (4, tight) } else { (16, padded) }
 }
 
 /// Entries: clear the states; accumulate the rows; write the results.
