@@ -21,6 +21,7 @@ pub const SAMPLES: &[Sample] = &[
     fused("pipeline", "SELECT sum(list_median(list_sort(list_filter(xs, lambda x: x > 0.25)))) FROM lists"),
     fused("range_filter", "SELECT list_filter(xs, lambda x: x BETWEEN lo AND lo + 0.25) FROM lists"),
     fused("list_sort", "SELECT list_sort(xs) FROM lists"),
+    fused("wide_median", "SELECT list_median(ns::DECIMAL(25, 3)[]) FROM lists"),
     fused("slice_of_filtered", "SELECT list_filter(xs, lambda x: x > lo)[2:-2] FROM lists"),
     fused("grade_up", "SELECT list_select(xs, list_grade_up(ns, 'DESC')) FROM lists"),
     fused("top_ten", "SELECT list_reverse_sort(xs)[:10] FROM lists"),

@@ -192,7 +192,11 @@ impl SqlType {
 
     /// Whether values are grouped and ranked by a text that the host makes of each.
     pub fn is_keyed_by_text(&self) -> bool {
-        matches!(self, Self::Opaque(_) | Self::List(_)) || self.is_decimal() && self.machine() == Type::I128
+        matches!(self, Self::Opaque(_) | Self::List(_)) || self.is_wide_decimal()
+    }
+
+    pub fn is_wide_decimal(&self) -> bool {
+        self.is_decimal() && self.machine() == Type::I128
     }
 
     pub fn is_list(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Stages: a segment program, and the sink that turns its values into a table.
 
-use crate::{ColumnType, DomainId, Elements, Op, Program, Reducer, Reduction, Statistic, Value};
+use crate::{ColumnType, DomainId, Elements, Op, Program, Reducer, Reduction, Statistic, Type, Value};
 
 /// One pass from a table to a table. [`Builder::finish`](crate::Builder::finish) makes one.
 #[derive(Clone, Debug)]
@@ -86,6 +86,12 @@ impl Stage {
 
     /// Why no GPU can run this stage, if none can.
     pub fn cpu_only(&self) -> Option<&'static str> {
+        let is_wide_extreme = |it: Reduction| {
+            matches!(it.reducer, Reducer::Min | Reducer::Max) && self.program[it.value].ty == Type::I128
+        };
+        if self.reductions().any(is_wide_extreme) {
+            return Some("an extreme of 128-bit values has no kernel");
+        }
         self.program.nodes().find_map(|(_, node)| match node.op {
             Op::FrameSelect { .. } | Op::Slide { statistic: Statistic::Deviation { .. }, .. } => {
                 Some("a rolling quantile or mad has no kernel")
@@ -99,6 +105,19 @@ impl Stage {
             }
             _ => None,
         })
+    }
+
+    fn reductions(&self) -> impl Iterator<Item = Reduction> {
+        let of_sink = if let Sink::HashAggregate { reductions, .. } = &self.sink { &reductions[..] } else { &[] };
+        let of_program = self.program.nodes().filter_map(|(_, node)| match node.op {
+            Op::Reduce(_, reduction)
+            | Op::Total(reduction)
+            | Op::Scan(_, reduction)
+            | Op::Frame { reduction, .. }
+            | Op::Slide { statistic: Statistic::Distinct(reduction), .. } => Some(reduction),
+            _ => None,
+        });
+        of_program.chain(of_sink.iter().copied())
     }
 
     pub fn split(&self) -> Split {

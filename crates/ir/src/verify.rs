@@ -91,8 +91,7 @@ impl Program {
     fn reduces(&self, Reduction { reducer, value, mask }: Reduction, level: Level) -> bool {
         self.is_nullable(&Nullable { value, valid: mask }, level)
             && match reducer {
-                Reducer::Count | Reducer::Sum => true,
-                Reducer::Min | Reducer::Max => self[value].ty != Type::I128,
+                Reducer::Count | Reducer::Sum | Reducer::Min | Reducer::Max => true,
                 Reducer::Product => self[value].ty == Type::F64,
                 Reducer::CoMoment(other) => self[value].ty == Type::F64 && self.is(other, Type::F64, level),
             }

@@ -1,9 +1,11 @@
 //! Comparisons. All NaNs are equal and above infinity, and text compares by its bytes.
 
+use arrow::array::UInt32Array;
+use arrow::compute::{sort, take};
 use segfuse_ir::{Binary, Nullable, Result, Value};
 
 use super::Definition::{Macro, Scalar};
-use super::Function;
+use super::{Function, canonical};
 use crate::SideTable;
 use crate::bind::Arguments;
 use crate::lower::{Call, Lowered, Table};
@@ -120,7 +122,7 @@ fn ordered(c: &Call, op: Binary, x: Value, y: Value) -> Value {
 fn extreme(c: &Call, op: Binary) -> Lowered {
     let ranked = |index| {
         let item = c.flat(index);
-        Nullable { value: c.rank(item.value, c.result_type()), ..item }
+        Nullable { value: c.wide_rank(item.value, c.result_type()), ..item }
     };
     let best = (1..c.len()).map(ranked).fold(ranked(0), |a, b| {
         let either = c.choose(a.valid, a.value, b.value);
@@ -132,8 +134,8 @@ fn extreme(c: &Call, op: Binary) -> Lowered {
 fn is_in(c: &Call) -> Lowered {
     let x = c.flat(0);
     let is_constant = |index: &usize| {
-        let id = c.arguments()[*index];
-        c.exprs.scalar(id).is_some() || c.exprs.text(id).is_some()
+        let value = c.exprs.constant_comparands(&[c.arguments()[*index]], c.item_type(0));
+        value.is_some_and(|value| value.logical_null_count() == 0)
     };
     let (constants, mut others): (Vec<_>, Vec<_>) = (1..c.len()).partition(is_constant);
     let found = search(c, x.value, &constants).unwrap_or_else(|| {
@@ -151,18 +153,12 @@ fn search(c: &Call, value: Value, constants: &[usize]) -> Option<Value> {
     if constants.len() <= MAX_COMPARED_IN_TURN {
         return None;
     }
-    let mut ids: Vec<_> = constants.iter().map(|index| c.arguments()[*index]).collect();
-    let number = |id| c.exprs.scalar(id).map_or((0.0, 0), |it| (it.to_f64(), it.to_i128()));
-    ids.sort_by(|a, b| {
-        let (x, y) = (number(*a), number(*b));
-        let by_number = x.partial_cmp(&y).unwrap_or_else(|| x.0.is_nan().cmp(&y.0.is_nan()));
-        by_number.then_with(|| c.exprs.text(*a).cmp(&c.exprs.text(*b)))
-    });
+    let (ids, ty) = (Vec::from_iter(constants.iter().map(|index| c.arguments()[*index])), c.item_type(0));
+    let sorted = sort(&canonical(&c.exprs.constant_comparands(&ids, ty)?).ok()?, None).ok()?;
     // Padded to a power of two, the search is the same program for lists of about one length.
-    ids.resize(ids.len().next_power_of_two(), *ids.last()?);
-    let ty = c.item_type(0);
-    let array = c.exprs.array(&ids, ty)?;
+    let padded = (0..ids.len().next_power_of_two()).map(|index| index.min(ids.len() - 1) as u32);
+    let array = take(&sorted, &UInt32Array::from_iter_values(padded), None).ok()?;
     let entry = |index| c.lookup(Table::Side(SideTable::Constants(array.clone())), ty.machine(), index).value;
-    let index = c.last_position(ids.len().ilog2(), |at| ordered(c, Binary::Le, entry(at), value));
+    let index = c.last_position(array.len().ilog2(), |at| ordered(c, Binary::Le, entry(at), value));
     Some(c.eq(entry(index), value))
 }

@@ -72,6 +72,14 @@ impl Exprs {
         if ty.is_list() { self.unboxed(value) } else { value }
     }
 
+    /// The values of `ids`, which have type `ty`, if all are constants or keys of constants.
+    pub fn constant_comparands(&self, ids: &[ExprId], ty: &SqlType) -> Option<ArrayRef> {
+        let keyed = |id: &ExprId| self.call(*id).filter(|call| call.0 == TO_KEY.name).map(|call| call.1[0]);
+        let Some(values) = ids.iter().map(keyed).collect::<Option<Vec<_>>>() else { return self.array(ids, ty) };
+        let values = self.array(&values, &self[*values.first()?].ty)?;
+        to_key(&Inputs::new(vec![values], &DataType::Utf8)).ok()
+    }
+
     fn text_key(&mut self, id: ExprId) -> ExprId {
         self.keyed(id, TO_KEY.name, SqlType::Text, |c| c.hosted())
     }

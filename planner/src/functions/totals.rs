@@ -167,7 +167,7 @@ fn of(reducer: Reducer, value: Value, mask: Value) -> Vec<Reduction> {
 }
 
 fn ranked(c: &Call, reducer: Reducer, inputs: &[Nullable], mask: Value) -> Vec<Reduction> {
-    of(reducer, c.rank(inputs[0].value, c.result_type()), mask)
+    of(reducer, c.wide_rank(inputs[0].value, c.result_type()), mask)
 }
 
 fn itself(c: &Call, results: &[Value]) -> Nullable {

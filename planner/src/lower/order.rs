@@ -20,6 +20,8 @@ pub struct Ranking {
 pub enum Ranked {
     /// An [`Op::Ranking`] of a whole segment.
     Segment(Value),
+    /// The 128-bit values of a whole segment, of which `highs` ranks the high halves.
+    Halves { over: Elements, highs: Value, halves: [Value; 2] },
     /// For each position of a domain, the values at positions `start..end`.
     Frames { over: Elements, value: Value, start: Value, end: Value },
     /// For each position, how far the values of such a frame lie from its `centre`, which has their type.
@@ -120,13 +122,26 @@ impl Lowering {
 
     pub fn ranking(&self, list: &List, ty: &SqlType) -> Ranking {
         let (over, value) = self.values(list);
-        let array = self.op(Op::Ranking { over, value: self.rank(value, ty) });
-        Ranking { values: Ranked::Segment(array), count: self.op(Op::Count(array)) }
+        self.ranking_of(over, self.wide_rank(value, ty))
+    }
+
+    fn ranking_of(&self, over: Elements, rank: Value) -> Ranking {
+        let halves = (self.type_of(rank) == Type::I128).then(|| self.halves(rank));
+        let array = self.op(Op::Ranking { over, value: halves.map_or(rank, |[high, _]| high) });
+        let values = halves.map_or(Ranked::Segment(array), |halves| Ranked::Halves { over, highs: array, halves });
+        Ranking { values, count: self.op(Op::Count(array)) }
     }
 
     pub fn select(&self, ranking: Ranking, rank: Value) -> Value {
         match ranking.values {
             Ranked::Segment(ranking) => self.op(Op::Select { ranking, rank, next: false }),
+            Ranked::Halves { over, highs, halves: [high, low] } => {
+                let among = |condition| Elements { mask: self.and(over.mask, condition), ..over };
+                let found = self.op(Op::Select { ranking: highs, rank, next: false });
+                let rank = self.sub(rank, self.count(among(self.lt(high, found))));
+                let low = self.select(self.ranking_of(among(self.eq(high, found)), low), rank);
+                self.add(self.mul(self.cast(Type::I128, found), 1_i128 << 64), self.cast(Type::I128, low))
+            }
             Ranked::Frames { over, value, start, end } => {
                 self.at(self.op(Op::FrameSelect { over, value, start, end, rank }), self.op(Op::Position(over.domain)))
             }
@@ -161,7 +176,8 @@ impl Lowering {
     pub fn top(&self, list: &List, ty: &SqlType, descending: bool, k: Value) -> List {
         let (all, _) = self.elements(list);
         let (over, value) = self.values(list);
-        let (value, ranking) = (self.rank(value, ty), self.ranking(list, ty));
+        let value = self.rank(value, ty);
+        let ranking = self.ranking_of(over, value);
         let taken = self.min(k, ranking.count);
         let threshold = self.select(ranking, self.counted(self.sub(taken, 1), ranking.count, descending));
         let is_beyond = if descending { self.gt(value, threshold) } else { self.lt(value, threshold) };

@@ -22,14 +22,20 @@ impl Lowering {
         }
     }
 
+    /// A rank for what only compares, reduces or selects. Those take 128 bits too, so a wide decimal needs no key.
+    pub fn wide_rank(&self, value: Value, ty: &SqlType) -> Value {
+        if ty.is_wide_decimal() { value } else { self.rank(value, ty) }
+    }
+
     /// At most 64 bits that are equal where the values compare equal.
     pub fn identity(&self, value: Value, ty: &SqlType) -> Value {
         if *ty == SqlType::Interval { self.elapsed(self.span(value)) } else { self.rank(value, &ty.unranked()) }
     }
 
-    /// The inverse of [`Self::rank`].
+    /// The inverse of [`Self::rank`] and of [`Self::wide_rank`].
     pub fn unrank(&self, rank: Value, ty: &SqlType) -> Value {
         match ty {
+            _ if self.type_of(rank) == Type::I128 => rank,
             SqlType::Text => {
                 let earlier = self.ranked_by.get().map(|step| SideTable::EarlierTextCodes { step });
                 self.recode(rank, earlier.unwrap_or(SideTable::TextCodes))

@@ -99,7 +99,7 @@ impl<'a> Partition<'a> {
         let threshold = code.select(ranking, last);
         let takes_nulls = if direction.nulls_first { code.always } else { code.lt(ranking.count, count) };
         keys.filtered(move |code, key, _| {
-            let rank = code.rank(key.value, &ty);
+            let rank = code.wide_rank(key.value, &ty);
             let passes = if direction.descending { code.ge(rank, threshold) } else { code.le(rank, threshold) };
             code.choose(key.valid, passes, takes_nulls)
         })

@@ -100,3 +100,14 @@ fn few_windows_need_the_cpu() {
         calls.iter().for_each(|call| assert_eq!(frames.map(|frame| needs_cpu(call, frame)), expected, "{call}"));
     }
 }
+
+#[test]
+fn extremes_of_wide_decimals_need_the_cpu_and_their_quantiles_do_not() {
+    let needs_cpu = |sql: String| stages(&plan(&sql)).iter().any(|stage| stage.cpu_only().is_some());
+    for (call, expected) in [("max(w)", true), ("min(w::DECIMAL(18, 3))", false), ("median(w)", false)] {
+        for (over, keys) in [("", ""), ("", "GROUP BY k"), ("OVER (PARTITION BY k)", "")] {
+            let sql = format!("SELECT {call} {over} FROM (SELECT k, i::DECIMAL(25, 3) AS w FROM t) {keys}");
+            assert_eq!(needs_cpu(sql), expected, "{call} {over} {keys}");
+        }
+    }
+}

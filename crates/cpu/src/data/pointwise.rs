@@ -154,10 +154,10 @@ pub fn choose<'a>(condition: &Vector, then: &Vector<'a>, otherwise: &Vector<'a>)
 
 /// The type of the rank keys of `ty`.
 pub fn key_type(ty: Type) -> Type {
-    ty.key().max(Type::U32)
+    if ty == Type::I128 { ty } else { ty.key().max(Type::U32) }
 }
 
-/// The [rank keys](Native::Key) of the values.
+/// The [rank keys](Native::Key) of the values. An `I128` is its own.
 pub fn rank_keys<'a>(a: &Vector<'a>) -> Vector<'a> {
     if a.ty == key_type(a.ty) { a.clone() } else { with_type!(a.ty, T => map(key_type(a.ty), a, T::key)) }
 }

@@ -52,8 +52,10 @@ pub fn states_of(reducer: Reducer, input: Type) -> Box<dyn States> {
         (Reducer::Sum, _) => with_type!(input, T => table::<IntegerSum<T>>(ty), table::<FloatSum<T>>(ty)),
         (Reducer::Product, _) => table::<Product>(ty),
         (Reducer::Min, Type::U32) => of_keys::<Min<u32>>(ty, neutral),
+        (Reducer::Min, Type::I128) => of_keys::<Min<i128>>(ty, neutral),
         (Reducer::Min, _) => of_keys::<Min<u64>>(ty, neutral),
         (Reducer::Max, Type::U32) => of_keys::<Max<u32>>(ty, neutral),
+        (Reducer::Max, Type::I128) => of_keys::<Max<i128>>(ty, neutral),
         (Reducer::Max, _) => of_keys::<Max<u64>>(ty, neutral),
         (Reducer::CoMoment(_), _) => table::<CoMoment>(ty),
     }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use crate::data::Native;
-use crate::simd::{self, Key};
+use crate::simd;
 
 /// A partial result.
 pub trait State: Copy + Send + Sync + 'static {
@@ -131,16 +131,22 @@ impl State for Product {
 #[derive(Clone, Copy)]
 pub struct Min<K>(K);
 
-impl<K: Key> State for Min<K> {
-    state!(K => K, Self(K::MAX), |x| Self(x), |a, b| Self(a.0.min(b.0)), |s| s.0);
-}
-
 #[derive(Clone, Copy)]
 pub struct Max<K>(K);
 
-impl<K: Key> State for Max<K> {
-    state!(K => K, Self(K::MIN), |x| Self(x), |a, b| Self(a.0.max(b.0)), |s| s.0);
+macro_rules! extremes {
+    ($($key:ty),*) => {$(
+        impl State for Min<$key> {
+            state!($key => $key, Self(<$key>::MAX), |x| Self(x), |a, b| Self(a.0.min(b.0)), |s| s.0);
+        }
+
+        impl State for Max<$key> {
+            state!($key => $key, Self(<$key>::MIN), |x| Self(x), |a, b| Self(a.0.max(b.0)), |s| s.0);
+        }
+    )*};
 }
+
+extremes!(u32, u64, i128);
 
 /// A weight of one or zero, then x and y, which are zero if the weight is.
 pub type Point = [f64; 3];

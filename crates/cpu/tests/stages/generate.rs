@@ -187,7 +187,7 @@ impl Generator {
 
     /// Sums are of small whole numbers, whose order cannot matter. Moments are rounded, so nothing may read them.
     fn reduction(&mut self, scope: Scope, depth: u32, may_round: bool) -> Reduction {
-        let (mask, value) = (self.mask(scope, depth), self.orderable(scope, depth));
+        let (mask, value) = (self.mask(scope, depth), self.any(scope, depth));
         let small = |g: &mut Self, ty| {
             let value = g.typed(I8, scope, depth);
             g.builder.cast(ty, value)
