@@ -10,6 +10,9 @@ use super::spill::{SpillFile, Spilled};
 use super::table::{Storage, chunk_bytes, groups_within};
 use super::{Consumer, Encoded, Execution, Flow};
 
+/// Each part on the GPU costs its readers launches of their own. So many are small, and are better joined on the host.
+const MAX_DEVICE_PARTS: usize = 1024;
+
 /// Rows in order. A clone shares them.
 #[derive(Clone, Default)]
 pub(super) struct Store {
@@ -69,8 +72,10 @@ impl Store {
 impl<'a> Execution<'a> {
     /// Adds `part` to `store`. A first part stays where it is, for it was sized to fit, and most stores get no other.
     pub(super) fn store(&mut self, store: &mut Store, part: Encoded) -> Result<()> {
+        let part = part.compacted(self.context)?;
         let bytes = store.bytes + part.bytes();
-        if store.entries.is_empty() || part.is_on_device() && self.budget.for_stage(bytes, true) == bytes {
+        let may_stay = part.is_on_device() && store.entries.len() < MAX_DEVICE_PARTS;
+        if store.entries.is_empty() || may_stay && self.budget.for_stage(bytes, true) == bytes {
             store.types.clone_from(&part.types);
             let room = self.budget.reserve(if part.is_on_device() { 0 } else { part.bytes() });
             store.hold(part, room);

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use segfuse_cuda::DeviceTable;
-use segfuse_ir::{Chunk, ColumnType};
+use segfuse_ir::{Chunk, ColumnType, Context, Result};
 
 use crate::codec::{Codec, list_items};
 
 /// A table this small is decoded or uploaded sooner than a thread wakes.
 pub(super) const FEW_BYTES: usize = 256 << 10;
+
+/// A chunk's arrays take some hundred bytes beside their values, which is nothing beside this many.
+const SMALL_CHUNK_BYTES: usize = 16 << 10;
 
 #[derive(Clone)]
 pub(crate) struct Encoded {
@@ -61,6 +64,22 @@ impl Encoded {
             Storage::Device(table) => Storage::Device(table.project(columns)),
         };
         Self { types: columns.iter().map(|column| self.types[*column]).collect(), storage }
+    }
+
+    /// With small neighbouring chunks joined, so that [`Self::bytes`] is about what the table takes.
+    pub(super) fn compacted(self, context: &Context) -> Result<Self> {
+        let Storage::Host(chunks) = self.storage else { return Ok(self) };
+        let joined = |mut chunks: Vec<Chunk>| {
+            if chunks.len() == 1 {
+                return Ok(chunks.remove(0));
+            }
+            let column = |index| segfuse_cpu::concatenate(chunks.iter().map(|it| &it.columns[index]), context);
+            let columns = (0..self.types.len()).map(column).collect::<Result<_>>()?;
+            Ok(Chunk { rows: chunks.iter().map(|chunk| chunk.rows).sum(), columns })
+        };
+        let groups = groups_within(chunks.into_iter().filter(|it| it.rows > 0), SMALL_CHUNK_BYTES, chunk_bytes);
+        let chunks = groups.into_iter().filter(|group| !group.is_empty()).map(joined).collect::<Result<_>>()?;
+        Ok(Self::host(&self.types, chunks))
     }
 
     /// Whether a column, and whether its lists' items, may hold a NULL.

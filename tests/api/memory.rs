@@ -21,6 +21,8 @@ pub const TESTS: Tests = named![
     a_sieved_partition_gives_the_same_tops,
     a_group_larger_than_the_limit_is_exact,
     a_long_chain_of_steps_runs,
+    wide_decimals_are_ranked_in_pieces,
+    small_pieces_that_wait_are_joined,
     a_result_far_larger_than_its_input_comes_in_pieces,
 ];
 
@@ -242,4 +244,23 @@ fn a_long_chain_of_steps_runs(backend: Backend) {
     let session = session(Session::builder().backend(backend).without_rewrites());
     let frame = (0..200).fold(session.table("t"), |frame, _| frame.offset(1));
     assert_eq!(super::printed(&frame.select(["i"]).limit(1)), "200");
+}
+
+/// A key of text for each value would take a helper stage, and stay until the query ends.
+fn wide_decimals_are_ranked_in_pieces(backend: Backend) {
+    for aggregate in ["median", "max"] {
+        let sql = format!("SELECT {aggregate}(i::DECIMAL(25, 3)) FROM t GROUP BY v ORDER BY v");
+        let outcome = checked(&session(cramped(backend)), &sql);
+        let is_helper = |line: &String| line.starts_with("the arguments of");
+        assert!(!outcome.profile().stages().iter().flat_map(|stage| stage.fused()).any(is_helper), "{sql}");
+        assert!(outcome.profile().spilled_bytes() > 0, "{sql}");
+    }
+}
+
+fn small_pieces_that_wait_are_joined(backend: Backend) {
+    let doubled: String = (0..14).map(|n| format!(", c{} AS (FROM c{n} UNION ALL FROM c{n})", n + 1)).collect();
+    let sql = format!("WITH c0 AS (SELECT i, xs FROM t WHERE i = 4){doubled} FROM c14");
+    let batches = session(Session::builder().backend(backend)).execute(&sql).unwrap().into_batches();
+    assert!(printed(&batches) == vec!["4 [0, 4, 8, 1]"; 1 << 14].join("; "));
+    assert!(batches.len() < 1 << 12, "{} batches", batches.len());
 }

@@ -21,6 +21,7 @@ mod tuning;
 use arrow::array::ArrayRef;
 use segfuse_ir::{Chunk, Context, GroupTop, Result, Scalar, Sink, Stage};
 
+pub use self::data::concatenate;
 pub use self::deal::{BUCKETS, KeyColumns, KeyRow, Route};
 pub use self::join::JoinIndex;
 
