@@ -45,7 +45,8 @@ impl Disk {
 
     pub fn write(&self, file: &mut SpillFile, chunk: &Chunk) -> Result<Spilled> {
         self.append(file, chunk).map_err(|error| {
-            failure("write", error).with_help("free some space, point TMPDIR elsewhere, or raise the memory limit")
+            let help = "free some space, point TMPDIR elsewhere, or raise the limit on memory or on open files";
+            failure("write", error).with_help(help)
         })
     }
 

@@ -28,6 +28,9 @@ const STATISTICS: [Statistic; 9] = [
     ("values", DataType::Int64, |_| true, |x| call("count", [x])),
 ];
 
+/// So that their statistics stay within the limit on a query's columns.
+const COLUMNS_AT_ONCE: usize = 1000;
+
 fn has_order(data_type: &DataType) -> bool {
     use DataType::*;
     data_type.is_numeric() || matches!(data_type, Utf8 | Boolean | Date32 | Time64(_) | Timestamp(..))
@@ -45,7 +48,7 @@ pub(super) fn describe(frame: &Frame) -> Result<Outcome> {
     outcome(names_and_types(&*frame.schema()?), Profile::default())
 }
 
-/// One query computes every statistic of every column.
+/// One query computes every statistic of up to [`COLUMNS_AT_ONCE`] columns.
 pub(super) fn summarize(session: &Session, input: Arc<Query>, size: usize) -> Result<Outcome> {
     let schema = Frame::new(session, Ok(input.clone()), size).schema()?;
     // The columns' own names may repeat.
@@ -53,8 +56,19 @@ pub(super) fn summarize(session: &Session, input: Arc<Query>, size: usize) -> Re
     let columns = (0..schema.fields().len()).map(|column| name(format!("#{column}"))).collect();
     let numbered =
         Frame::new(session, Ok(Arc::new(Query::Alias { input, name: name("summarized".into()), columns })), size);
+    let (mut batches, mut profile) = (vec![], Profile::default());
+    for (fields, first) in schema.fields().chunks(COLUMNS_AT_ONCE).zip((0..).step_by(COLUMNS_AT_ONCE)) {
+        let summary = summary(numbered.clone(), &Schema::new(fields), first)?;
+        profile = summary.profile().clone();
+        batches.extend(summary.into_batches());
+    }
+    Ok(Outcome::new(batches, profile))
+}
+
+/// Of the columns of `numbered` from number `first` on that `schema` describes.
+fn summary(numbered: Frame, schema: &Schema, first: usize) -> Result<Outcome> {
     let wanted = STATISTICS.iter().flat_map(|(_, _, applies, compute)| {
-        let columns = schema.fields().iter().enumerate().filter(|(_, field)| applies(field.data_type()));
+        let columns = (first..).zip(schema.fields()).filter(|(_, field)| applies(field.data_type()));
         columns.map(|(column, _)| compute(col(&format!("#{column}"))))
     });
     let totals = numbered.select(std::iter::once(count_rows()).chain(wanted)).run()?;
@@ -62,7 +76,7 @@ pub(super) fn summarize(session: &Session, input: Arc<Query>, size: usize) -> Re
         totals.batches().iter().find(|batch| batch.num_rows() == 1).ok_or_else(|| Error::internal("no totals"))?;
     let (rows, mut values) = (row.column(0), row.columns()[1..].iter());
 
-    let mut summary = names_and_types(&schema);
+    let mut summary = names_and_types(schema);
     for (name, data_type, applies, _) in &STATISTICS {
         let cells =
             schema.fields().iter().map(|field| match applies(field.data_type()).then(|| values.next()).flatten() {

@@ -7,6 +7,7 @@ use segfuse::arrow::datatypes::{DataType, Int8Type};
 use segfuse::{Backend, ErrorKind};
 
 use super::{Tests, answer, named, session_with};
+use crate::support::printed;
 
 /// The limits do not depend on the backend, and the GPU would take minutes to compile what is within them.
 pub const CPU_TESTS: Tests = named![
@@ -17,7 +18,13 @@ pub const CPU_TESTS: Tests = named![
 ];
 
 /// Each takes some 5 GB and minutes without optimisation, so they run only when asked for.
-pub const HEAVY_TESTS: Tests = named![lists_of_a_result_may_pass_2_to_the_31, text_of_a_result_may_pass_2_to_the_31];
+pub const HEAVY_TESTS: Tests = named![
+    a_column_may_pass_2_to_the_32,
+    lists_of_a_result_may_pass_2_to_the_31,
+    text_of_a_result_may_pass_2_to_the_31
+];
+
+const DOUBLED: &str = "FROM previous UNION ALL FROM previous";
 
 fn listed(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
     (0..count).map(item).collect::<Vec<_>>().join(separator)
@@ -35,6 +42,13 @@ fn large_queries_run(backend: Backend) {
     assert!(answer(&session, "FROM wide ORDER BY c7 DESC LIMIT 1").ends_with(" 2007 2008"));
     let evens = listed(10_000, ", ", |half| (2 * half).to_string());
     assert_eq!(answer(&session, &format!("SELECT count(*) FROM range(30000) AS t(i) WHERE i IN ({evens})")), "10000");
+    let pairs = listed(10_000, ", ", |half| format!("({}, 'n{}')", 2 * half, half % 2));
+    assert_eq!(
+        answer(&session, &format!("SELECT count(*) FROM range(30000) t(i) WHERE (i, 'n1') IN ({pairs})")),
+        "5000"
+    );
+    let summary = printed(session.execute("SUMMARIZE wide").unwrap().batches());
+    assert!(summary.split("; ").count() == 2000 && summary.contains("; 'c1999' 'BIGINT' '1999' '2008' 10 2003.5 "));
     let texts = "SELECT 'n' || i FROM range(40000) AS t(i) ORDER BY 1 DESC OFFSET 39997";
     assert_eq!(answer(&session, texts), "'n10'; 'n1'; 'n0'");
     assert_eq!(answer(&session, &format!("SELECT {}", listed(990, " + ", |_| "1".into()))), "990");
@@ -44,11 +58,13 @@ fn what_doubles_at_each_level_is_planned_once(backend: Backend) {
     for query in [
         "SELECT x * x AS x FROM previous",
         "SELECT x FROM previous UNION SELECT x FROM previous",
+        "FROM previous UNION ALL FROM previous LIMIT 1",
         "SELECT a.x FROM previous a JOIN previous b USING (x)",
         "SELECT (SELECT max(x) FROM previous) * (SELECT min(x) FROM previous) AS x",
     ] {
         assert_eq!(answer(&session_with(backend, ""), &chained(70, query)), "1", "{query}");
     }
+    assert_eq!(answer(&session_with(backend, ""), &chained(20, DOUBLED)), (1 << 20).to_string());
 }
 
 fn queries_past_a_limit_are_refused(backend: Backend) {
@@ -62,11 +78,19 @@ fn queries_past_a_limit_are_refused(backend: Backend) {
         (format!("SELECT {}1{}", "list_transform([1], lambda x: ".repeat(9), ")".repeat(9)), "lambdas nest over 8"),
         (format!("SELECT 1 FROM range(1) t(i) GROUP BY CUBE ({})", listed(30, ", ", |n| format!("i + {n}"))), "1024"),
         (chained(40, "SELECT *, * FROM previous"), "too many columns"),
+        (chained(25, DOUBLED), "a union has too many inputs"),
+        (chained(60, "SELECT x || x AS x FROM previous").replace("x = 1", "x = '1'"), "over 2^27 bytes"),
+        ("SELECT repeat('ab', 100000000)".into(), "over 2^27 bytes"),
         ("SELECT count(*) FROM range(1000000000000000)".into(), "longer than 2^32"),
     ] {
         let error = session.execute(&sql).unwrap_err();
         assert!(error.message().contains(complaint), "{sql:.60} gives {}", error.message());
     }
+}
+
+fn a_column_may_pass_2_to_the_32(backend: Backend) {
+    let sql = "SELECT count(x), sum(x), max(x) FROM (SELECT unnest(range(i, i + 1100000000)) AS x FROM range(4) t(i))";
+    assert_eq!(answer(&session_with(backend, ""), sql), "4400000000 2420000004400000000 1100000002");
 }
 
 fn lists_of_a_result_may_pass_2_to_the_31(backend: Backend) {

@@ -43,6 +43,7 @@ pub fn bind(query: &Arc<Query>, catalog: &mut dyn Catalog) -> Result<(LogicalPla
     };
     let mut relation = Relation::clone(&*binder.query(query)?);
     let mut plan = binder.plan;
+    plan.check_unions()?;
     relation.columns.iter_mut().for_each(|column| column.expr = plan.exprs.unboxed(column.expr));
     let fields = relation.columns.iter().map(|it| Field::new(&*it.name, plan.exprs[it.expr].ty.to_arrow(), true));
     let schema = Schema::new(fields.collect::<Vec<_>>());

@@ -3,16 +3,20 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
-use segfuse_ir::{Error, Place, Result};
+use segfuse_ir::{Error, ErrorKind, Place, Result};
 
 use super::Binder;
 use super::scope::{Column, Relation};
 use super::select::Block;
 use crate::expr::{ExprId, Exprs, Kind};
-use crate::logical::Operator;
+use crate::logical::{LogicalPlan, Operator, Sort};
 use crate::query::{Literal, Query, SetOperator};
 use crate::types::{BOOLEAN, SqlType};
+
+/// A CTE that is read twice is planned once, but its rows are not shared: 40 levels of that would fill any disk.
+const MAX_UNITED_TABLES: u64 = 1 << 24;
 
 impl Binder<'_> {
     pub(super) fn combined(
@@ -83,6 +87,27 @@ impl Binder<'_> {
             let own =
                 |absent: &Column| input.columns.iter().find(|it| is_called(it, &absent.name)).unwrap_or(absent).clone();
             input.columns = all.iter().map(own).collect();
+        }
+        Ok(())
+    }
+}
+
+impl LogicalPlan {
+    /// Refuses a union of too many tables, counting those of its inputs. A grouping or a LIMIT makes one table of many.
+    pub(super) fn check_unions(&self) -> Result<()> {
+        let mut tables = HashMap::new();
+        for node in self.graph.node_indices() {
+            let inputs = self.inputs(node).into_iter().map(|input| tables[&input]);
+            let count = match self.graph[node] {
+                Operator::Union => inputs.sum(),
+                Operator::Group { .. } | Operator::Sort(Sort { limit: Some(_), .. }) => 1,
+                _ => inputs.max().unwrap_or(1),
+            };
+            if count > MAX_UNITED_TABLES {
+                let message = "a union has too many inputs, once its CTEs are put in: the limit is 2^24";
+                return Err(Error::new(ErrorKind::Limit, message));
+            }
+            tables.insert(node, count);
         }
         Ok(())
     }

@@ -12,7 +12,11 @@ use segfuse_ir::{Error, ErrorKind, Result};
 use crate::expr::Named;
 
 /// The most that one array of text holds.
-pub const MAX_TEXT_BYTES: usize = i32::MAX as usize;
+const MAX_ARRAY_BYTES: usize = i32::MAX as usize;
+
+/// Of one text that a function makes. Text that doubles at each level of a query gets this far within a second or so.
+pub const MAX_TEXT_BYTES: usize = 1 << 27;
+pub const TEXT_TOO_LONG: &str = "a text would be over 2^27 bytes long";
 
 /// Gives a value for each row, and NULL where it has none. It also sees rows that the query drops, and arbitrary values
 /// in them, so no value may make it fail.
@@ -156,7 +160,11 @@ impl<'a> Inputs<'a> {
 pub fn text_array<T: AsRef<str>>(texts: impl Iterator<Item = Option<T>>) -> Result<StringArray> {
     let mut array = StringBuilder::new();
     for text in texts {
-        if text.as_ref().is_some_and(|text| array.values_slice().len() + text.as_ref().len() > MAX_TEXT_BYTES) {
+        let bytes = text.as_ref().map_or(0, |text| text.as_ref().len());
+        if bytes > MAX_TEXT_BYTES {
+            return Err(Error::new(ErrorKind::Limit, TEXT_TOO_LONG));
+        }
+        if array.values_slice().len() + bytes > MAX_ARRAY_BYTES {
             return Err(Error::new(ErrorKind::Limit, "a function made over 2^31 bytes of text from one run of rows"));
         }
         array.append_option(text);

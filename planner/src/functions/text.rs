@@ -4,12 +4,11 @@ use arrow::array::{BooleanArray, Int64Array};
 use segfuse_ir::Result;
 
 use super::Definition::Host;
-use super::formula::{MAX_TEXT_BYTES, Row};
+use super::formula::{MAX_TEXT_BYTES, Row, TEXT_TOO_LONG};
 use super::{Function, host};
 use crate::bind::Arguments;
 use crate::types::{BIGINT, BOOLEAN, SqlType};
 
-const TOO_LONG: Option<&str> = Some("a text would be over 2^31 bytes long");
 const CANNOT_PAD: Option<&str> = Some("a text cannot be padded: the filler is empty, or the length too great");
 
 pub const FUNCTIONS: &[Function] = &[
@@ -127,7 +126,7 @@ pub const FUNCTIONS: &[Function] = &[
         definition: Host {
             bind: with_positions,
             kernel: |i| i.texts(|row| repeated(row.text(0), row.integer(1))),
-            failure: TOO_LONG,
+            failure: Some(TEXT_TOO_LONG),
         },
     },
     Function {
@@ -142,7 +141,7 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["text", "old", "new"],
         doc: "With each `old` replaced by `new`.",
         example: ("replace('a-b-c', '-', '')", "abc"),
-        definition: Host { bind: to_text, kernel: |i| i.texts(replaced), failure: TOO_LONG },
+        definition: Host { bind: to_text, kernel: |i| i.texts(replaced), failure: Some(TEXT_TOO_LONG) },
     },
     Function {
         names: &["strpos", "instr"],
