@@ -4,11 +4,12 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use libtest_mimic::Trial;
+use segfuse::Backend;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::kernels::needing_nvrtc;
-use crate::support::{on_each_backend, trials};
+use crate::support::{on_backend, on_each_backend, trials};
 
 /// Makes the test program act as the command, so that it needs no other program beside it.
 pub const PLAY_THE_COMMAND: &str = "SEGFUSE_TEST_AS_COMMAND";
@@ -36,7 +37,11 @@ pub fn trials() -> Vec<Trial> {
     ];
     let compiling = trials!["command": nvrtc_is_never_unloaded].into_iter().map(needing_nvrtc);
     let profiles = on_each_backend("command::profile_has_a_line_for_each_statement", profile);
-    trials.into_iter().chain(compiling).chain(profiles).collect()
+    let on_gpu = [
+        on_backend(Backend::Gpu, "command::the_kernel_cache_may_be_unwritable", the_kernel_cache_may_be_unwritable),
+        on_backend(Backend::Gpu, "command::auto_does_without_nvrtc", auto_does_without_nvrtc),
+    ];
+    trials.into_iter().chain(compiling).chain(profiles).chain(on_gpu).collect()
 }
 
 /// A working directory that holds `t.csv`.
@@ -307,7 +312,24 @@ fn a_missing_gpu_is_an_error_only_when_asked_for() {
     assert_eq!((auto.status, auto.out.as_str(), auto.error.as_str()), (0, "s\n8\n", ""));
 }
 
-fn profile(backend: segfuse::Backend) {
+fn the_kernel_cache_may_be_unwritable() {
+    let shell = Shell::new();
+    let mut command = shell.command(&["--backend", "gpu", "--format", "csv", "-c", "SELECT sum(v) AS s FROM 't.csv'"]);
+    let exit = finish(command.env("SEGFUSE_CACHE_DIR", "t.csv/kernels").spawn().unwrap());
+    assert_eq!((exit.status, exit.out.as_str(), exit.error.as_str()), (0, "s\n8\n", ""));
+}
+
+/// On one thread, this sort is worth the GPU's start.
+fn auto_does_without_nvrtc() {
+    let (shell, table) = (Shell::new(), "CREATE TABLE t AS FROM range(15000000) r(i)");
+    let sort = "SELECT i FROM t ORDER BY i DESC OFFSET 14999999";
+    let mut command = shell.command(&["--threads", "1", "--format", "csv", "-c", table, "-c", sort, "-c", sort]);
+    let exit = finish(command.env("SEGFUSE_NVRTC", "absent.so").spawn().unwrap());
+    assert_eq!((exit.status, exit.out.as_str()), (0, "i\n0\ni\n0\n"));
+    assert!(exit.error.matches("warning: ").count() == 1 && exit.error.contains("absent.so"), "{exit:?}");
+}
+
+fn profile(backend: Backend) {
     let (shell, backend) = (Shell::new(), backend.to_string());
     let script = "CREATE TABLE u AS FROM 't.csv'; SELECT median(v) FROM u GROUP BY k";
     shell.prints(&["--backend", &backend, "--profile", "profile.jsonl", "-c", script]);

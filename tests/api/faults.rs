@@ -19,19 +19,22 @@ pub const GPU_TESTS: Tests = named![
 ];
 
 fn a_full_disk_is_reported_at_any_write(backend: Backend) {
-    let failed_writes = (0..).take_while(|successes| {
-        let session = session(cramped(backend).memory_limit(64 << 10).failing_spill(*successes));
-        let Err(error) = session.execute("SELECT median(v) FROM t GROUP BY i % 4") else {
-            return false;
-        };
-        assert!(
-            error.kind() == ErrorKind::Io && error.message().starts_with("cannot write a temporary file"),
-            "{error}"
-        );
-        assert_eq!(answer(&session, "SELECT count(*) FROM t"), "3000");
-        true
-    });
-    assert!(failed_writes.count() > 3);
+    for sql in [
+        "SELECT median(v) FROM t GROUP BY i % 4",
+        "SELECT median(v) OVER (PARTITION BY i % 4) FROM t",
+        "SELECT i FROM t ORDER BY i % 4",
+        "SELECT sum(a.v * b.v) FROM t a JOIN t b ON a.i = b.i % 4",
+    ] {
+        let failed_writes = (0..).take_while(|successes| {
+            let session = session(cramped(backend).memory_limit(64 << 10).failing_spill(*successes));
+            let Err(error) = session.execute(sql) else { return false };
+            let is_named = error.message().starts_with("cannot write a temporary file");
+            assert!(error.kind() == ErrorKind::Io && is_named, "{error}");
+            assert_eq!(answer(&session, "SELECT count(*) FROM t"), "3000");
+            true
+        });
+        assert!(failed_writes.count() > 3, "{sql}");
+    }
 }
 
 fn a_refused_host_allocation_is_retried_or_reported(backend: Backend) {
@@ -40,6 +43,7 @@ fn a_refused_host_allocation_is_retried_or_reported(backend: Backend) {
     {
         let failed = (0..).take_while(|successes| {
             let session = session(Session::builder().backend(backend).failing_allocation(*successes));
+            // The failure is set anew for each query, so the checked run meets it too.
             match session.execute(sql) {
                 Ok(_) => was_retried(&checked(&session, sql)),
                 Err(error) => {

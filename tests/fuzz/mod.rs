@@ -42,8 +42,12 @@ fn run(seeds: impl Iterator<Item = u64>) {
         let mut generator = Generator { grammar: &grammar, rng: StdRng::seed_from_u64(seed), has_one_answer: true };
         let depth = generator.rng.random_range(2..6);
         let sql = generator.expand("query", depth);
-        let answers = sessions.iter().filter_map(|session| survive(&sql, &mut faults, || answer(session, &sql)));
-        let answers: Vec<_> = answers.collect();
+        let answers = sessions.each_ref().map(|session| survive(&sql, &mut faults, || answer(session, &sql)));
+        // A rewrite may spare a query an error, but a memory limit must not bring one.
+        if let (true, [Some(_), _, None]) = (generator.has_one_answer, &answers) {
+            faults.push(format!("{sql}\n  fails only under a memory limit"));
+        }
+        let answers: Vec<_> = answers.into_iter().flatten().collect();
         *if answers.is_empty() { &mut refused } else { &mut answered } += 1;
         if generator.has_one_answer && answers.iter().any(|other| *other != answers[0]) {
             faults.push(format!("{sql}\n  has several answers: {:.600}", format!("{answers:?}")));
