@@ -51,6 +51,9 @@ pub(super) fn describe(frame: &Frame) -> Result<Outcome> {
 /// One query computes every statistic of up to [`COLUMNS_AT_ONCE`] columns.
 pub(super) fn summarize(session: &Session, input: Arc<Query>, size: usize) -> Result<Outcome> {
     let schema = Frame::new(session, Ok(input.clone()), size).schema()?;
+    if schema.fields().is_empty() {
+        return Err(Error::invalid("there is no column to summarize"));
+    }
     // The columns' own names may repeat.
     let name = |text: String| Name { text, place: Place::default() };
     let columns = (0..schema.fields().len()).map(|column| name(format!("#{column}"))).collect();

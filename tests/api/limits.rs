@@ -3,7 +3,7 @@
 
 use segfuse::arrow::array::{Array, ArrayData, ArrayDataBuilder, AsArray, Int32Array, RecordBatch, make_array};
 use segfuse::arrow::buffer::Buffer;
-use segfuse::arrow::datatypes::{DataType, Int8Type};
+use segfuse::arrow::datatypes::{DataType, Int8Type, Schema};
 use segfuse::{Backend, ErrorKind};
 
 use super::{Tests, answer, named, session_with};
@@ -14,6 +14,7 @@ pub const CPU_TESTS: Tests = named![
     large_queries_run,
     what_doubles_at_each_level_is_planned_once,
     queries_past_a_limit_are_refused,
+    a_summary_needs_a_column,
     malformed_arrow_is_refused,
 ];
 
@@ -86,6 +87,12 @@ fn queries_past_a_limit_are_refused(backend: Backend) {
         let error = session.execute(&sql).unwrap_err();
         assert!(error.message().contains(complaint), "{sql:.60} gives {}", error.message());
     }
+}
+
+fn a_summary_needs_a_column(backend: Backend) {
+    let session = session_with(backend, "");
+    session.register("t", RecordBatch::new_empty(Schema::empty().into())).unwrap();
+    assert_eq!(session.execute("SUMMARIZE t").unwrap_err().message(), "there is no column to summarize");
 }
 
 fn a_column_may_pass_2_to_the_32(backend: Backend) {
