@@ -134,8 +134,10 @@ fn extreme(c: &Call, op: Binary) -> Lowered {
 fn is_in(c: &Call) -> Lowered {
     let x = c.flat(0);
     let is_constant = |index: &usize| {
-        let value = c.exprs.constant_comparands(&[c.arguments()[*index]], c.item_type(0));
-        value.is_some_and(|value| value.logical_null_count() == 0)
+        let id = c.arguments()[*index];
+        c.exprs.scalar(id).is_some()
+            || c.exprs.text(id).is_some()
+            || c.exprs.constant_keys(&[id]).is_some_and(|key| key.is_valid(0))
     };
     let (constants, mut others): (Vec<_>, Vec<_>) = (1..c.len()).partition(is_constant);
     let found = search(c, x.value, &constants).unwrap_or_else(|| {
@@ -154,7 +156,8 @@ fn search(c: &Call, value: Value, constants: &[usize]) -> Option<Value> {
         return None;
     }
     let (ids, ty) = (Vec::from_iter(constants.iter().map(|index| c.arguments()[*index])), c.item_type(0));
-    let sorted = sort(&canonical(&c.exprs.constant_comparands(&ids, ty)?).ok()?, None).ok()?;
+    let values = c.exprs.constant_keys(&ids).or_else(|| c.exprs.array(&ids, ty))?;
+    let sorted = sort(&canonical(&values).ok()?, None).ok()?;
     // Padded to a power of two, the search is the same program for lists of about one length.
     let padded = (0..ids.len().next_power_of_two()).map(|index| index.min(ids.len() - 1) as u32);
     let array = take(&sorted, &UInt32Array::from_iter_values(padded), None).ok()?;

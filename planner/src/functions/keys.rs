@@ -72,10 +72,10 @@ impl Exprs {
         if ty.is_list() { self.unboxed(value) } else { value }
     }
 
-    /// The values of `ids`, which have type `ty`, if all are constants or keys of constants.
-    pub fn constant_comparands(&self, ids: &[ExprId], ty: &SqlType) -> Option<ArrayRef> {
+    /// The texts of `ids`, if all are keys of constants of one type.
+    pub fn constant_keys(&self, ids: &[ExprId]) -> Option<ArrayRef> {
         let keyed = |id: &ExprId| self.call(*id).filter(|call| call.0 == TO_KEY.name).map(|call| call.1[0]);
-        let Some(values) = ids.iter().map(keyed).collect::<Option<Vec<_>>>() else { return self.array(ids, ty) };
+        let values: Vec<_> = ids.iter().map(keyed).collect::<Option<_>>()?;
         let values = self.array(&values, &self[*values.first()?].ty)?;
         to_key(&Inputs::new(vec![values], &DataType::Utf8)).ok()
     }
