@@ -190,7 +190,7 @@ impl SqlType {
         matches!(self, Self::Interval | Self::Temporal(_))
     }
 
-    /// Whether values are grouped and ranked by a text that the host makes of each.
+    /// Whether values are grouped and sorted by a text that the host makes of each.
     pub fn is_keyed_by_text(&self) -> bool {
         matches!(self, Self::Opaque(_) | Self::List(_)) || self.is_wide_decimal()
     }

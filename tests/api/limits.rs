@@ -18,7 +18,7 @@ pub const CPU_TESTS: Tests = named![
     malformed_arrow_is_refused,
 ];
 
-/// Each takes some 5 GB and minutes without optimisation, so they run only when asked for.
+/// Each takes up to 5 GB, and minutes without optimisation, so they run only when asked for.
 pub const HEAVY_TESTS: Tests = named![
     a_column_may_pass_2_to_the_32,
     lists_of_a_result_may_pass_2_to_the_31,

@@ -1,4 +1,4 @@
-//! Ranks: values of at most 64 bits that order as the values of any type do.
+//! Ranks: numbers that order as the values of any type do. All but a wide one have at most 64 bits.
 
 use arrow::datatypes::DataType;
 use segfuse_ir::{Type, Value};
