@@ -146,22 +146,27 @@ fn run_python(rows: &mut [&mut Row], table: &Table, peer: Peer, python: &Path) {
 
 pub fn run_cub(rows: &mut [Row], program: &Path, repeats: usize) {
     let mut cub = None;
-    for row in
-        grouped(rows, |row| row.workload.data).into_iter().flatten().filter(|row| row.workload.placement.on_gpu())
-    {
-        let data = row.workload.data;
-        let mut measure = |data, query| {
-            let timing = shared(&mut cub, || Cub::start(program)).and_then(|cub| cub.measure(data, query, repeats));
-            timing.inspect_err(|_| cub = None)
-        };
-        if row.wants(Peer::Cub) {
-            let timing = measure(data, row.workload.query.name);
-            row.record(Peer::Cub, timing.map(Some));
+    let mut measure = |data, query| {
+        let timing = shared(&mut cub, || Cub::start(program)).and_then(|cub| cub.measure(data, query, repeats));
+        timing.inspect_err(|_| cub = None)
+    };
+    for mut rows in grouped(rows, |row| row.workload.data) {
+        for row in rows.iter_mut().filter(|row| row.workload.placement.on_gpu()) {
+            let data = row.workload.data;
+            if row.wants(Peer::Cub) {
+                let timing = measure(data, row.workload.query.name);
+                row.record(Peer::Cub, timing.map(Some));
+            }
+            match row.workload.suite {
+                Suite::Host => row.copy_ms = row.note("cub", measure(data, "copy")).map(|timing| timing.ms),
+                Suite::Gpu | Suite::Keys => {
+                    row.read_ms = row.note("cub", measure(data, "read")).map(|timing| timing.ms)
+                }
+                _ => {}
+            }
         }
-        match row.workload.suite {
-            Suite::Host => row.copy_ms = row.note("cub", measure(data, "copy")).map(|timing| timing.ms),
-            Suite::Gpu | Suite::Keys => row.read_ms = row.note("cub", measure(data, "read")).map(|timing| timing.ms),
-            _ => {}
-        }
+        // A read can be a fifth slower after some of the peer's queries, which would flatter their rows.
+        let fastest = rows.iter().filter_map(|row| row.read_ms).reduce(f64::min);
+        rows.iter_mut().for_each(|row| row.read_ms = row.read_ms.and(fastest));
     }
 }
