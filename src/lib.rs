@@ -39,6 +39,7 @@ mod settings;
 mod split;
 mod statements;
 mod substitute;
+mod tuning;
 
 pub use arrow;
 pub use batches::IntoBatches;

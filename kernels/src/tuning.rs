@@ -126,6 +126,15 @@ pub const LOADED_MODULES: usize = 512;
 /// The size of the kernel cache on disk: some thousands of modules.
 pub const DISK_CACHE_BYTES: u64 = 256 << 20;
 
+/// Small zeroed buffers are cut from pages of this size, so that they share one allocation and one clearing.
+pub const ZERO_PAGE_BYTES: usize = 16 * 1024;
+
+/// Lists whose lengths one task tallies.
+pub const TALLY_ROWS: usize = 1 << 16;
+
+/// Keys that a top-n selects on. The first is often just a flag for NULLs.
+pub const THRESHOLD_KEYS: usize = 2;
+
 pub(crate) fn header() -> String {
     let constants = SHARED_WITH_CUDA.iter().map(|(name, value)| format!("constexpr int {name} = {value};\n"));
     let table = |name: &str, argument: &str, entry: &dyn Fn(usize, &TileShape) -> (usize, usize)| {

@@ -18,6 +18,7 @@ pub mod query;
 mod rules;
 pub mod split;
 pub mod states;
+mod tuning;
 mod types;
 mod window;
 

@@ -379,6 +379,14 @@ impl Display for SqlType {
                 return write!(f, "STRUCT({})", fields.iter().map(field).collect::<Vec<_>>().join(", "));
             }
             Self::Opaque(DataType::List(_)) => return self.unboxed().fmt(f),
+            Self::Opaque(DataType::Binary | DataType::LargeBinary | DataType::BinaryView) => "BLOB",
+            Self::Opaque(DataType::FixedSizeBinary(_)) => "BLOB",
+            Self::Opaque(DataType::Decimal256(precision, scale)) => return write!(f, "DECIMAL({precision},{scale})"),
+            Self::Opaque(DataType::Map(entries, _)) => {
+                let entries = Self::of(entries.data_type());
+                let parts = entries.fields().into_iter().flatten().map(|it| Self::of(it.data_type()).to_string());
+                return write!(f, "MAP({})", parts.collect::<Vec<_>>().join(", "));
+            }
             Self::Opaque(data_type) => return data_type.fmt(f),
             Self::List(item) => return write!(f, "{item}[]"),
         })

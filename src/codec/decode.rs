@@ -8,9 +8,7 @@ use segfuse_planner::Encoding;
 
 use super::lists::{item_type, list_items, with_items};
 use super::{Codec, cast, encoding, native, pieces, text};
-
-/// Text is copied word by word, so a large chunk with text is shared out in pieces of this many rows.
-const TEXT_PIECE_ROWS: usize = 1 << 18;
+use crate::tuning::TEXT_PIECE_ROWS;
 
 impl Codec {
     /// At least one batch.

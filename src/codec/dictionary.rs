@@ -9,9 +9,7 @@ use rayon::prelude::*;
 use segfuse_ir::{Context, Error, ErrorKind, Result};
 
 use crate::settings::Settings;
-
-/// Fewer words than this are sorted sooner than a thread wakes.
-const FEW_WORDS: usize = 4096;
+use crate::tuning::FEW_WORDS;
 
 static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(DefaultHashBuilder::default);
 

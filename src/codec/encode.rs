@@ -8,9 +8,7 @@ use segfuse_planner::Encoding;
 
 use super::lists::{list_items, with_items};
 use super::{Codec, encoding, native, pieces, text, value_type};
-
-/// Enough rows to be worth a task.
-const PIECE_ROWS: usize = 1 << 17;
+use crate::tuning::ENCODED_ROWS;
 
 impl Codec {
     /// Columns that hold machine values already are left as they are.
@@ -21,7 +19,7 @@ impl Codec {
         if foreign.is_empty() {
             return Ok(chunks);
         }
-        let mut chunks: Vec<_> = chunks.iter().flat_map(|chunk| pieces(chunk, PIECE_ROWS)).collect();
+        let mut chunks: Vec<_> = chunks.iter().flat_map(|chunk| pieces(chunk, ENCODED_ROWS)).collect();
         for (column, encoding) in foreign {
             context.proceed()?;
             let arrays = chunks.iter().map(|chunk| &chunk.columns[column]);

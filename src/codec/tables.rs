@@ -14,9 +14,7 @@ use segfuse_planner::{Encoding, Formula, SideTable};
 use super::lists::{list_items, with_items};
 use super::{Codec, pieces};
 use crate::settings::Settings;
-
-/// Enough rows for their repeats to show, and few enough for their text to stay in cache.
-const PIECE_ROWS: usize = 1 << 15;
+use crate::tuning::FORMULA_ROWS;
 
 /// What has been worked out for earlier stages and batches.
 #[derive(Default)]
@@ -162,7 +160,7 @@ impl Codec {
             }
         }
         let words = Chunk { rows: codes.len(), columns: vec![Arc::new(UInt32Array::from(codes))] };
-        let words: Vec<_> = pieces(&words, PIECE_ROWS).collect();
+        let words: Vec<_> = pieces(&words, FORMULA_ROWS).collect();
         let results: Vec<_> =
             words.par_iter().map(|piece| self.evaluate(formula, &piece.columns, context)).collect::<Result<_>>()?;
         self.dictionary.level = level;
@@ -173,7 +171,7 @@ impl Codec {
 
     fn computed(&mut self, formula: &Formula, chunks: &[Chunk], context: &Context) -> Result<Vec<ArrayRef>> {
         let (ty, mut parts) = (formula.result(), vec![]);
-        let chunks: Vec<_> = chunks.iter().flat_map(|chunk| pieces(chunk, PIECE_ROWS)).collect();
+        let chunks: Vec<_> = chunks.iter().flat_map(|chunk| pieces(chunk, FORMULA_ROWS)).collect();
         for round in chunks.chunks(4 * rayon::current_num_threads()) {
             let results = round.par_iter().map(|Chunk { columns, .. }| {
                 if ty != DataType::Utf8 || columns.iter().any(|column| column.data_type().is_nested()) {
@@ -201,7 +199,8 @@ impl Codec {
         // One list may be as long as a table.
         let columns: Vec<_> = inputs.iter().filter_map(list_items).collect();
         let items = Chunk { rows: columns[0].len(), columns };
-        let pieces: Vec<_> = if items.rows > PIECE_ROWS { pieces(&items, PIECE_ROWS).collect() } else { vec![items] };
+        let pieces: Vec<_> =
+            if items.rows > FORMULA_ROWS { pieces(&items, FORMULA_ROWS).collect() } else { vec![items] };
         let results = pieces.par_iter().map(|piece| context.proceed().and_then(|()| formula.evaluate(&piece.columns)));
         let results: Vec<_> = results.collect::<Result<_>>()?;
         let results = concat(&Vec::from_iter(results.iter().map(AsRef::as_ref))).map_err(|_| too_large())?;

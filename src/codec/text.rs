@@ -10,9 +10,7 @@ use rayon::prelude::*;
 use segfuse_ir::{Context, Error, Result};
 
 use super::dictionary::{Dictionary, Words};
-
-/// Between two looks at whether the query is cancelled.
-const WORDS_PER_CHECK: usize = 4096;
+use crate::tuning::WORDS_PER_CHECK;
 
 /// Each array's codes. Arrays of one column have one type.
 pub(super) fn encode(arrays: &[ArrayRef], dictionary: &mut Dictionary, context: &Context) -> Result<Vec<ArrayRef>> {

@@ -10,16 +10,13 @@ use segfuse_ir::Context;
 use super::spill::Disk;
 use crate::placement::DEVICE_BYTES_PER_INPUT_BYTE;
 use crate::settings::Settings;
+use crate::tuning::STREAMED_BYTES;
 
 /// A stage on the CPU holds its input, a rearranged copy and its result, while stores hold the fourth share.
 const HOST_SHARES: usize = 4;
 
 /// The part being read, the one being used, and what is made of that must fit beside a stage's share.
 const READING_SHARES: usize = 16;
-
-/// A piece of this size keeps every core and the GPU busy for long enough to hide what a piece costs, and leaves
-/// enough pieces for reading, uploading and computing to overlap.
-pub(super) const STREAMED_BYTES: usize = 256 << 20;
 
 /// Kernels' scratch space, which does not grow with the data, is allowed beyond the GPU's limit.
 const DEVICE_OVERHEAD: usize = 32 << 20;

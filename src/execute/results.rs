@@ -5,10 +5,11 @@ use arrow::ffi::FFI_ArrowArray;
 use segfuse_ir::{Chunk, Result};
 use segfuse_planner::Step;
 
-use super::table::{FEW_BYTES, Storage, chunk_bytes};
+use super::table::{Storage, chunk_bytes};
 use super::{Encoded, Execution, Flow, Kept, finished};
 use crate::catalog::Contents;
 use crate::placement::stays_resident;
+use crate::tuning::FEW_BYTES;
 
 /// A struct array on the GPU, and for each column, the length of its lists if they all have the same.
 pub(crate) type Exported = (FFI_ArrowArray, Vec<Option<usize>>);

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use segfuse_io::{Part, Source};
 
-use super::table::FEW_BYTES;
+use crate::tuning::FEW_BYTES;
 
 pub(super) fn total_bytes(parts: &[Part]) -> usize {
     parts.iter().map(|part| part.bytes).fold(0, usize::saturating_add)

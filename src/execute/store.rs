@@ -9,9 +9,7 @@ use super::budget::{Budget, Reservation};
 use super::spill::{SpillFile, Spilled};
 use super::table::{Storage, chunk_bytes, groups_within};
 use super::{Consumer, Encoded, Execution, Flow};
-
-/// Each part on the GPU costs its readers launches of their own. So many are small, and are better joined on the host.
-const MAX_DEVICE_PARTS: usize = 1024;
+use crate::tuning::MAX_DEVICE_PARTS;
 
 /// Rows in order. A clone shares them.
 #[derive(Clone, Default)]

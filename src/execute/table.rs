@@ -8,12 +8,7 @@ use segfuse_cuda::DeviceTable;
 use segfuse_ir::{Chunk, ColumnType, Context, Result};
 
 use crate::codec::{Codec, list_items};
-
-/// A table this small is decoded or uploaded sooner than a thread wakes.
-pub(super) const FEW_BYTES: usize = 256 << 10;
-
-/// A chunk's arrays take some hundred bytes beside their values, which is nothing beside this many.
-const SMALL_CHUNK_BYTES: usize = 16 << 10;
+use crate::tuning::SMALL_CHUNK_BYTES;
 
 #[derive(Clone)]
 pub(crate) struct Encoded {

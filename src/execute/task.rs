@@ -12,10 +12,8 @@ use super::arguments::Arguments;
 use super::table::Storage;
 use super::{Encoded, Execution, stages};
 use crate::profile::spent;
+use crate::tuning::MAX_REFUSALS;
 use crate::{Backend, StageProfile};
-
-/// How often in a row the GPU has no room for a task's piece, each half the last, before the task moves to the CPU.
-const MAX_REFUSALS: u32 = 10;
 
 /// The step that a task works for, and where it starts out.
 #[derive(Clone, Copy)]

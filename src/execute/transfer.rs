@@ -3,8 +3,9 @@
 use segfuse_cuda::{DeviceTable, Gpu, Run};
 use segfuse_ir::{Chunk, Result};
 
-use super::table::{FEW_BYTES, Storage};
+use super::table::Storage;
 use super::{Encoded, Execution};
+use crate::tuning::FEW_BYTES;
 
 impl<'a> Execution<'a> {
     /// Moves `parts` to the device, where they become one.

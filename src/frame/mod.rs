@@ -90,7 +90,8 @@ impl Frame {
         })
     }
 
-    /// The frame's columns, and then these. One whose name is taken replaces that column; all read the old ones.
+    /// The frame's columns, and then these, which all read the old ones. One whose name is taken, in any case, replaces
+    /// that column.
     pub fn with_columns(&self, columns: impl IntoIterator<Item = Expr>) -> Self {
         self.step(|select, operands| {
             select.replaces = true;

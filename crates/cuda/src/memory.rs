@@ -4,13 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use segfuse_ir::{Error, ErrorKind, Result, Type};
+use segfuse_kernels::tuning::ZERO_PAGE_BYTES;
 
 use crate::Run;
 use crate::driver::{Buffer, Stream};
 use crate::table::Values;
-
-/// Small zeroed buffers are cut from pages of this size, so that they share one allocation and one clearing.
-const ZERO_PAGE_BYTES: usize = 16 * 1024;
 
 #[derive(Default)]
 pub(crate) struct Memory {

@@ -15,6 +15,7 @@ mod parquet;
 mod source;
 mod stored;
 mod text;
+mod tuning;
 mod values;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

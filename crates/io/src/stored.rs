@@ -17,9 +17,8 @@ use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
 use segfuse_ir::{Context, Result};
 
+use crate::tuning::STORED_BLOCK_BYTES;
 use crate::{Compression, Fallible, complaint, error_of};
-
-const BLOCK_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stored {
@@ -97,8 +96,9 @@ impl Stored {
             return Err("the file is cut short".into());
         }
         let mut bytes = context.zeroed((range.end - range.start) as usize)?;
-        let blocks = bytes.par_chunks_mut(2 * BLOCK_BYTES).enumerate();
-        blocks.try_for_each(|(index, block)| self.fill(range.start + (index * 2 * BLOCK_BYTES) as u64, block))?;
+        let blocks = bytes.par_chunks_mut(2 * STORED_BLOCK_BYTES).enumerate();
+        blocks
+            .try_for_each(|(index, block)| self.fill(range.start + (index * 2 * STORED_BLOCK_BYTES) as u64, block))?;
         Ok(bytes)
     }
 
@@ -114,8 +114,8 @@ impl Stored {
             }
             Home::Spooled { spool, blocks } => {
                 while !bytes.is_empty() {
-                    let (block, within) = (start as usize / BLOCK_BYTES, start as usize % BLOCK_BYTES);
-                    let (piece, rest) = bytes.split_at_mut(bytes.len().min(BLOCK_BYTES - within));
+                    let (block, within) = (start as usize / STORED_BLOCK_BYTES, start as usize % STORED_BLOCK_BYTES);
+                    let (piece, rest) = bytes.split_at_mut(bytes.len().min(STORED_BLOCK_BYTES - within));
                     spool.with_file(|file| {
                         file.seek(SeekFrom::Start(blocks[block] + within as u64))?;
                         file.read_exact(piece)
@@ -142,7 +142,7 @@ fn encoding(label: &str) -> Fallible<&'static Encoding> {
 impl Spool {
     fn copy(&self, mut input: impl Read, context: &Context) -> Fallible<Stored> {
         let (mut blocks, mut len, mut block) = (vec![], 0, vec![]);
-        while input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block)? > 0 {
+        while input.by_ref().take(STORED_BLOCK_BYTES as u64).read_to_end(&mut block)? > 0 {
             context.proceed()?;
             let start = self.with_file(|file| {
                 let start = file.seek(SeekFrom::End(0))?;
@@ -153,7 +153,7 @@ impl Spool {
                 complaint(format!("cannot make a temporary copy: {cause}")).with_help(help)
             })?);
             len += block.len() as u64;
-            if block.len() < BLOCK_BYTES {
+            if block.len() < STORED_BLOCK_BYTES {
                 break;
             }
             block.clear();

@@ -87,6 +87,12 @@ impl<'a, 'c> Arguments<'a, 'c> {
         Ok(())
     }
 
+    /// Casts what is to be an item of a list or a field of a struct.
+    pub fn cast_part(&mut self, index: usize, to: &SqlType) -> Result<()> {
+        self.values[index] = self.binder.plan.exprs.cast_part(self.values[index], to, self.place)?;
+        Ok(())
+    }
+
     pub fn cast_all(&mut self, to: SqlType) -> Result<SqlType> {
         (0..self.len()).try_for_each(|index| self.cast(index, &to)).map(|()| to)
     }
@@ -220,7 +226,12 @@ impl<'a, 'c> Arguments<'a, 'c> {
         if self.ty(value).is_list() && !item.unboxed().is_list() && item != SqlType::Null {
             return Err(self.wrong_type(value, "one of the list's elements"));
         }
-        let item = self.binder.plan.exprs.common_type(item, &self.values[value..=value], self.place)?.boxed();
+        let exprs = &self.binder.plan.exprs;
+        let item = match exprs.parts(self.values[list]) {
+            Some(items) => exprs.common_type(SqlType::Null, &[&items[..], &[self.values[value]]].concat(), self.place),
+            None => exprs.common_type(item, &self.values[value..=value], self.place),
+        };
+        let item = item?.boxed();
         self.cast(list, &item.clone().list())?;
         self.cast(value, &item).map(|()| item)
     }

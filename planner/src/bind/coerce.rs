@@ -1,10 +1,10 @@
-//! Literals, casts, and bringing values to one type.
+//! Literals and casts.
 
 use segfuse_ir::{Error, ErrorKind, Place, Result, Scalar, Type};
 
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::query::Literal;
-use crate::types::{BOOLEAN, DOUBLE, SqlType};
+use crate::types::{BOOLEAN, DOUBLE, MAX_DIGITS, SqlType};
 
 /// What becomes of a value that cannot be converted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,8 +17,12 @@ pub enum Conversion {
     TryCast,
 }
 
-fn fits(value: i128, ty: Type) -> bool {
+pub(super) fn fits(value: i128, ty: Type) -> bool {
     ty.range().is_none_or(|(least, greatest)| (least..=greatest).contains(&value))
+}
+
+fn digit_count(value: i128) -> u8 {
+    value.unsigned_abs().checked_ilog10().map_or(1, |power| power as u8 + 1)
 }
 
 impl Exprs {
@@ -30,8 +34,12 @@ impl Exprs {
             Literal::Text(_) => SqlType::Text,
             Literal::Decimal { .. } => DOUBLE,
             Literal::Integer(value) => {
-                let types = [Type::I32, Type::I64, Type::U64];
-                types.into_iter().find(|ty| fits(value, *ty)).map_or(DOUBLE, SqlType::Machine)
+                let digits = digit_count(value);
+                match [Type::I32, Type::I64, Type::U64].into_iter().find(|ty| fits(value, *ty)) {
+                    Some(ty) => SqlType::Machine(ty),
+                    None if digits > MAX_DIGITS => DOUBLE,
+                    None => SqlType::decimal(digits, 0),
+                }
             }
         };
         self.add(Kind::Literal(literal.clone()), vec![], ty, place)
@@ -39,48 +47,6 @@ impl Exprs {
 
     fn constant(&mut self, scalar: Scalar, ty: SqlType, place: &Place) -> ExprId {
         self.add(Kind::Constant(scalar), vec![], ty, place)
-    }
-
-    /// `id`, no longer taking the type of what it meets.
-    pub fn settled(&mut self, id: ExprId) -> ExprId {
-        self.scalar(id).map_or(id, |scalar| self.like(id, Kind::Constant(scalar), vec![]))
-    }
-
-    /// The type that `ids` become when they meet each other and `start`. A literal goes along if it can.
-    pub fn common_type(&self, start: SqlType, ids: &[ExprId], place: &Place) -> Result<SqlType> {
-        let flexibility = |id: &ExprId| match self[*id].kind {
-            Kind::Literal(Literal::Text(_)) => 2,
-            Kind::Literal(Literal::Integer(_) | Literal::Decimal { .. }) => 1,
-            _ => 0,
-        };
-        let mut in_turn = (0..3).flat_map(|turn| ids.iter().filter(move |id| flexibility(id) == turn));
-        let common = in_turn.try_fold(start, |common, id| {
-            let goes_along = match (&self[*id].kind, &common) {
-                (Kind::Literal(Literal::Integer(value)), SqlType::Machine(ty)) => {
-                    common.is_number() && fits(*value, *ty)
-                }
-                (Kind::Literal(Literal::Decimal { .. }), SqlType::Machine(ty)) => ty.is_float(),
-                (Kind::Literal(Literal::Text(_)), _) => is_castable(&SqlType::Text, &common),
-                _ => false,
-            };
-            let ty = &if common.is_decimal() { self.exact_type(*id) } else { self.open_type(*id) };
-            if goes_along { Some(common.clone()) } else { common.unify(ty) }.ok_or_else(|| {
-                let opaque = [&common, ty].into_iter().all(|ty| matches!(ty.item(), SqlType::Opaque(_)));
-                match opaque {
-                    true => Error::unsupported(format_args!("mixing {common} and {ty}")).at(place),
-                    false => Error::invalid(format!("cannot mix {common} and {ty}")).at(place),
-                }
-            })
-        })?;
-        Ok(if common.fields().is_some() { SqlType::of(&common.to_arrow()) } else { common })
-    }
-
-    fn open_type(&self, id: ExprId) -> SqlType {
-        let Some(("struct_pack", parts)) = self.call(id) else { return self[id].ty.clone() };
-        SqlType::open_structure(parts.chunks(2).map(|pair| {
-            let ty = if self.is_null(pair[1]) { SqlType::Null } else { self[pair[1]].ty.clone() };
-            (self.text(pair[0]).unwrap_or_default().into(), ty)
-        }))
     }
 
     /// Casts `ids` to their common type.
@@ -209,8 +175,7 @@ impl Exprs {
     /// The type of `id` where it meets a decimal.
     pub fn exact_type(&self, id: ExprId) -> SqlType {
         let Kind::Literal(Literal::Decimal { digits, scale }) = self[id].kind else { return self[id].ty.clone() };
-        let count = digits.unsigned_abs().checked_ilog10().map_or(1, |power| power as u8 + 1);
-        SqlType::decimal(count.saturating_sub(scale).max(1), scale)
+        SqlType::decimal(digit_count(digits).saturating_sub(scale).max(1), scale)
     }
 
     /// An exact constant as a decimal, if it fits.
@@ -248,7 +213,7 @@ fn rounded(digits: i128, unit: i128) -> Option<i128> {
     Some(digits.checked_add(digits.signum() * (unit / 2))? / unit)
 }
 
-fn is_castable(from: &SqlType, to: &SqlType) -> bool {
+pub(super) fn is_castable(from: &SqlType, to: &SqlType) -> bool {
     use SqlType::*;
     match (from, to) {
         (Null, _) | (Machine(_) | Decimal { .. }, Machine(_) | Decimal { .. }) => true,

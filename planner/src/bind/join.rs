@@ -13,7 +13,7 @@ use crate::expr::{ExprId, Kind};
 use crate::logical::{self, Keeps, Operator};
 use crate::lower::{Call, Lowered};
 use crate::query::{Join, JoinCondition, JoinKind, Literal, Name, Query};
-use crate::types::{BIGINT, BOOLEAN};
+use crate::types::{BIGINT, BOOLEAN, SqlType};
 
 /// The function that makes its first argument NULL in the rows that matched nothing.
 pub const IF_MATCHED: &str = "if matched";
@@ -81,6 +81,12 @@ impl Binder<'_> {
             JoinCondition::On(condition) => {
                 let both = joined.tables[0].clone().beside(joined.tables[1].clone());
                 let bound = self.within(Rc::new(both), |binder| binder.row_expr(condition, "ON"))?;
+                let ty = &self.plan.exprs[bound].ty;
+                // SQL takes a number for a condition. In the builder it is meant as a key, and would give all pairs.
+                if join.suffix.is_some() && ![BOOLEAN, SqlType::Null].contains(ty) {
+                    let error = Error::invalid(format!("the condition of a join must be BOOLEAN, not {ty}"));
+                    return Err(error.with_help("give the names of keys, or compare them").at(&condition.place));
+                }
                 vec![self.plan.exprs.condition(bound, &condition.place)?]
             }
             _ => {

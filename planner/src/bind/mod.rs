@@ -3,6 +3,7 @@
 mod arguments;
 mod call;
 mod coerce;
+mod common_type;
 mod expr;
 mod grouping;
 mod join;
@@ -26,7 +27,7 @@ use segfuse_ir::{Error, Place, Result};
 pub use self::arguments::Arguments;
 pub use self::join::IF_MATCHED;
 pub use self::membership::{IS_FOUND, MAY_MATCH, OR_UNKNOWN};
-use self::scope::{Column, Relation, Scope};
+use self::scope::{Column, Relation, Scope, number_namesakes};
 use crate::expr::{ExprId, Exprs, Kind};
 use crate::logical::{LogicalPlan, Operator};
 use crate::query::{Expr, Literal, Name, Query};
@@ -138,7 +139,9 @@ impl Binder<'_> {
             let expr = self.plan.exprs.column(operator, index, SqlType::of(field.data_type()), name.clone());
             Column { table: table.clone(), ..Column::new(name, expr) }
         });
-        Relation::new(operator, columns.collect())
+        let mut columns: Vec<_> = columns.collect();
+        number_namesakes(&mut columns);
+        Relation::new(operator, columns)
     }
 
     /// A column of constants is an array. Any other is a CASE on the row's number.

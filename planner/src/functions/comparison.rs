@@ -9,10 +9,8 @@ use super::{Function, canonical};
 use crate::SideTable;
 use crate::bind::Arguments;
 use crate::lower::{Call, Lowered, Table};
+use crate::tuning::MAX_COMPARED_IN_TURN;
 use crate::types::{BOOLEAN, SqlType};
-
-/// More constants than this are searched in a table.
-const MAX_COMPARED_IN_TURN: usize = 32;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {

@@ -137,7 +137,10 @@ fn guided(a: &mut Arguments, wanted: &str, accepts: fn(&SqlType) -> bool, guide:
 }
 
 fn searched(a: &mut Arguments) -> Result<()> {
-    match a.list_and_item(0, 1)? {
+    let (item, value) = (a.list_and_item(0, 1)?, a.values[1]);
+    match item {
+        // Within a lambda the list is sorted first, and these are too wide for that.
+        item if item.is_wide_decimal() && a.exprs()[value].facts.lambdas == 0 => Ok(()),
         item if item.is_keyed_by_text() || item == SqlType::Interval => {
             Err(Error::unsupported(format_args!("searching a list of {item}")))
         }

@@ -9,10 +9,9 @@ use crate::SideTable;
 use crate::bind::Arguments;
 use crate::expr::ExprId;
 use crate::lower::{Call, DAY, List, Lowered, Table};
+use crate::tuning::MAX_CHOSEN_IN_TURN;
 use crate::types::{BIGINT, SqlType, TIMESTAMP};
 
-/// A longer list of constants is read from a table.
-const MAX_CHOSEN_IN_TURN: usize = 16;
 const MAX_RANGE: i128 = 1 << 32;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -21,7 +20,7 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["..."],
         doc: "A list of the arguments, which may be NULL. Written `[x, y]`.",
         example: ("[1, NULL, 2.5]", "[1.0, NULL, 2.5]"),
-        definition: Scalar { bind: |a| a.cast_all(a.common_type()?.boxed()).map(SqlType::list), expand: literal },
+        definition: Scalar { bind: bind_literal, expand: literal },
     },
     Function {
         names: &["range"],
@@ -122,6 +121,11 @@ fn bind_flatten(a: &mut Arguments) -> Result<SqlType> {
         }
         _ => Ok(item),
     }
+}
+
+fn bind_literal(a: &mut Arguments) -> Result<SqlType> {
+    let item = a.common_type()?.boxed();
+    (0..a.len()).try_for_each(|index| a.cast_part(index, &item)).map(|()| item.list())
 }
 
 fn literal(c: &Call) -> Lowered {

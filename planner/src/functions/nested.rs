@@ -63,7 +63,7 @@ fn bind_pack(a: &mut Arguments) -> Result<SqlType> {
             return Err(Error::invalid(format!("a struct has two fields called `{name}`")));
         }
         let ty = SqlType::of(&a.ty(index + 1).to_arrow());
-        a.cast(index + 1, &ty.clone().boxed())?;
+        a.cast_part(index + 1, &ty.clone().boxed())?;
         fields.push((name, ty));
     }
     Ok(SqlType::structure(fields))

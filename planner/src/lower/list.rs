@@ -8,11 +8,7 @@ use recursive::recursive;
 use segfuse_ir::{DomainId, Elements, Error, Nullable, Op, Reduction, Value};
 
 use super::{Call, Fault, Lowering};
-
-/// A list whose length is a constant up to this is searched without a loop.
-const MAX_UNROLLED: i128 = 256;
-/// At how many positions a computed list's elements are worked out anew.
-const MAX_RECOMPUTED: usize = 6;
+use crate::tuning::{MAX_RECOMPUTED, MAX_UNROLLED};
 
 #[derive(Clone)]
 pub struct List {

@@ -6,9 +6,7 @@ use super::{Bound, Sorted, WindowCall};
 use crate::expr::{Direction, ExprId};
 use crate::functions::{Method, mad, point_like};
 use crate::lower::{Call, Lowered, Ranked, Ranking};
-
-/// Reading a frame of up to this many rows anew costs about as much as sliding it.
-const NARROW_FRAME: i64 = 32;
+use crate::tuning::NARROW_FRAME;
 
 /// How an aggregate is found for all frames at once.
 pub enum Technique {

@@ -6,9 +6,7 @@ use segfuse_ir::{Elements, Nullable, Op, Type, Value};
 use super::{Sorted, WindowCall};
 use crate::expr::{Direction, ExprId};
 use crate::lower::{Call, Element, Fault, Group, List, Lowered, Lowering, Slot, SortBy};
-
-/// A top of up to this many rows gets a constant bound, so that nothing after its sort is sized by the partition.
-const SHORT_TOP: i64 = 32;
+use crate::tuning::SHORT_TOP;
 
 /// The segments of a stage that reads a partitioning's result.
 #[derive(Clone)]

@@ -8,9 +8,7 @@ use crate::execute::store::Store;
 use crate::execute::table::{cut, groups_within};
 use crate::execute::task::{Task, get_or_try_insert};
 use crate::execute::{Consumer, Encoded, Execution, Flow};
-
-/// Keys sampled to choose the ranges of a sort: enough that buckets differ by a fraction.
-const SAMPLED_KEYS: usize = 4096;
+use crate::tuning::SAMPLED_KEYS;
 
 /// A table that is being dealt into buckets. Rows keep their order within each.
 pub(super) struct Dealer {

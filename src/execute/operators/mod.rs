@@ -10,10 +10,10 @@ mod unnest;
 use segfuse_ir::Sink;
 use segfuse_planner::{Run, SideTable};
 
-use super::budget::STREAMED_BYTES;
-use super::table::{FEW_BYTES, cut};
+use super::table::cut;
 use super::task::{Origin, Task};
 use super::{Consumer, Encoded, Execution, Flow};
+use crate::tuning::{FEW_BYTES, STREAMED_BYTES};
 
 impl<'a> Execution<'a> {
     pub(super) fn stage(&mut self, origin: Origin<'a>, run: &'a Run, out: &mut Consumer<'_, 'a>) -> Flow {

@@ -4,11 +4,11 @@ use segfuse_ir::{Builder, Nullable, Output, Result, Sink, Stage, Value};
 use segfuse_planner::Run;
 
 use super::divide::{Division, Keyed};
-use crate::execute::budget::STREAMED_BYTES;
 use crate::execute::stages;
 use crate::execute::store::Store;
 use crate::execute::task::{Origin, Task, get_or_try_insert};
 use crate::execute::{Consumer, Encoded, Execution, Flow, Stop};
+use crate::tuning::STREAMED_BYTES;
 
 /// The rows of a table that an OFFSET and a LIMIT have yet to skip, and then to take.
 struct Window {

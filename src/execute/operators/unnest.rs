@@ -6,10 +6,10 @@ use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::Int64Type;
 use segfuse_ir::{Chunk, Elements, Result, Stage};
 
-use crate::execute::budget::STREAMED_BYTES;
 use crate::execute::stages;
 use crate::execute::task::Task;
 use crate::execute::{Consumer, Encoded, Execution, Flow};
+use crate::tuning::STREAMED_BYTES;
 
 impl<'a> Execution<'a> {
     /// Runs `task` on a table of at most one row, which cannot be cut. What the row generates still can.

@@ -5,15 +5,13 @@ use std::ops::Range;
 use segfuse_ir::{
     Binary, Builder, ColumnType, Elements, Op, Output, Part, Reduction, Result, Scalar, Stage, Type, Unary, Value,
 };
+use segfuse_kernels::tuning::THRESHOLD_KEYS;
 use segfuse_kernels::tuning::TOP_N_DIVISOR;
 
 use super::gather::Positions;
 use super::{Bindings, every_row, never_null, reopen};
 use crate::table::Column;
 use crate::{DeviceTable, Run};
-
-/// Keys that a top-n selects on. The first is often just a flag for NULLs.
-const THRESHOLD_KEYS: usize = 2;
 
 impl Run<'_> {
     /// The input `columns` at the kept rows whose ranks are in `window`.

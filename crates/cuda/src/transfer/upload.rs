@@ -9,13 +9,11 @@ use arrow::datatypes::DataType;
 use rayon::prelude::*;
 use segfuse_ir::{Chunk, ColumnType, Error, Result, Type};
 use segfuse_kernels::tuning::OVERLAPPED_UPLOAD_BYTES;
+use segfuse_kernels::tuning::TALLY_ROWS;
 
 use crate::driver::{Buffer, Stream};
 use crate::table::{Column, LengthStatistics, Offsets, Values};
 use crate::{DeviceTable, Run};
-
-/// Lists whose lengths one task tallies.
-const TALLY_ROWS: usize = 1 << 16;
 
 impl Run<'_> {
     /// Copies on the current rayon pool, beside the kernels in flight.

@@ -3,10 +3,8 @@
 use super::records::{Cells, Records, Span};
 use crate::CsvOptions;
 use crate::lines::Flaw;
+use crate::tuning::CSV_BLOCK_CELLS;
 use crate::values::Builder;
-
-/// Few enough for their spans and their text to stay in cache while each column passes over them.
-const BLOCK_CELLS: usize = 8 << 10;
 
 pub(super) struct Rows<'a> {
     pub records: Records,
@@ -25,7 +23,7 @@ impl Rows<'_> {
     pub fn next_block(&mut self) -> Result<usize, Flaw> {
         self.records.spans.clear();
         let mut first = 0;
-        while first < BLOCK_CELLS && self.records.read()? {
+        while first < CSV_BLOCK_CELLS && self.records.read()? {
             if self.admit(first)? {
                 first += self.width;
             }

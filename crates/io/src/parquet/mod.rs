@@ -25,10 +25,8 @@ pub(crate) use self::write::write;
 use crate::nullability::{Nulls, map_item};
 use crate::source::{Part, Reader};
 use crate::stored::Stored;
+use crate::tuning::CHUNK_ROWS;
 use crate::{Bounds, Fallible};
-
-/// The row group of common writers, so that a chunk seldom has to share its dictionary with another.
-const CHUNK_ROWS: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(crate) struct ParquetFile {

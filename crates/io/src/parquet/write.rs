@@ -12,10 +12,8 @@ use parquet::file::properties::WriterProperties;
 
 use super::leaves::{convert, type_as_declared, type_as_written};
 use crate::output::{Batches, for_each};
+use crate::tuning::MAX_ROW_GROUP_BYTES;
 use crate::{Compression, Fallible, WriteOptions};
-
-/// A row group waits in memory until it is complete.
-const MAX_ROW_GROUP_BYTES: usize = 32 << 20;
 
 pub(crate) fn write(out: impl Write + Send, schema: &Schema, batches: Batches, options: &WriteOptions) -> Fallible<()> {
     let with_types = |change: fn(&DataType) -> DataType| {

@@ -18,9 +18,7 @@ pub use self::printable::Printable;
 pub use self::values::spelt;
 use crate::WriteOptions;
 use crate::output::{Batches, for_each};
-
-/// Rows that one task turns into text.
-const PIECE_ROWS: usize = 4096;
+use crate::tuning::PRINTED_ROWS;
 
 /// A way to print a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,8 +53,9 @@ fn in_pieces(
     mut emit: impl FnMut(&[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
     for_each(batches, |batch| {
-        let starts = (0..batch.num_rows()).step_by(PIECE_ROWS);
-        let pieces: Vec<_> = starts.map(|start| batch.slice(start, PIECE_ROWS.min(batch.num_rows() - start))).collect();
+        let starts = (0..batch.num_rows()).step_by(PRINTED_ROWS);
+        let pieces: Vec<_> =
+            starts.map(|start| batch.slice(start, PRINTED_ROWS.min(batch.num_rows() - start))).collect();
         for round in pieces.chunks(2 * rayon::current_num_threads()) {
             round.par_iter().map(&spell).collect::<io::Result<Vec<_>>>()?.iter().try_for_each(|text| emit(text))?;
         }
