@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
@@ -44,6 +45,8 @@ class Expr(Aggregates):
     __array_ufunc__ = None
 
     def __init__(self, native: _native.Expr) -> None:
+        if not isinstance(native, _native.Expr):
+            raise TypeError("an Expr is made by `col`, `lit` or `call`, not directly")
         self._native = native
 
     def __repr__(self) -> str:
@@ -236,7 +239,7 @@ class Expr(Aggregates):
 
     def shift(self, n: int = 1) -> Expr:
         """Before `over`: the value `n` rows earlier, or later if `n` is negative; NULL if there is no such row."""
-        return call("lag", self, n) if n >= 0 else call("lead", self, -n)
+        return call("lag", self, n) if operator.index(n) >= 0 else call("lead", self, -n)
 
     def over(
         self,
@@ -273,6 +276,16 @@ class Expr(Aggregates):
         return ListExpr(self)
 
 
+class Column(Expr):
+    """What `col` gives, which can also stand for its name."""
+
+    __slots__ = ("_name",)
+
+    def __init__(self, name: str) -> None:
+        super().__init__(_native.Expr.column(name))
+        self._name = name
+
+
 class When:
     """A choice that waits for the value of its latest condition. `when` makes one."""
 
@@ -306,7 +319,7 @@ class Then(Expr):
 
 def col(name: str) -> Expr:
     """The column of that name, in any case."""
-    return Expr(_native.Expr.column(name))
+    return Column(name)
 
 
 def lit(value: object) -> Expr:
@@ -395,9 +408,9 @@ def _remainder(dividend: Expr, divisor: object) -> tuple[Expr, Expr]:
     return rest, (rest != 0) & ((rest < 0) != (lit(divisor) < 0))
 
 
-def _named(expansion: Expr, left: object, operator: str, right: object) -> Expr:
+def _named(expansion: Expr, left: object, symbol: str, right: object) -> Expr:
     """Its column is called as SQL's own operator's would be."""
-    return expansion.alias(call(operator, left, right)._native.name())
+    return expansion.alias(call(symbol, left, right)._native.name())
 
 
 def _frame_end(distance: Any) -> tuple[bool, _native.Expr | None] | None:

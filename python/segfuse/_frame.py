@@ -10,7 +10,7 @@ from typing import Literal
 from . import _display, _native, _tensors
 from ._arguments import Path, count, flattened
 from ._errors import Error
-from ._expr import Columns, Expr, Flags, col, columns, native, sort_keys
+from ._expr import Column, Columns, Expr, Flags, col, columns, native, sort_keys
 from ._result import Convertible, Plan, Result, Stream
 
 
@@ -24,6 +24,8 @@ class Frame(Convertible):
     __slots__ = ("_native",)
 
     def __init__(self, native: _native.Frame) -> None:
+        if not isinstance(native, _native.Frame):
+            raise TypeError("a Frame is made by `segfuse.from_arrow`, `sql` or a reader, not directly")
         self._native = native
 
     def filter(self, predicate: Expr, /, *more: Expr) -> Frame:
@@ -37,7 +39,10 @@ class Frame(Convertible):
         return Frame(self._native.select(columns(exprs, named)))
 
     def with_columns(self, /, *exprs: Columns, **named: object) -> Frame:
-        """The frame's columns, and then these. One whose name is taken replaces that column; all read the old ones."""
+        """The frame's columns, and then these, which all read the old ones.
+
+        One whose name is taken, in any case, replaces that column.
+        """
         return Frame(self._native.with_columns(columns(exprs, named)))
 
     def drop(self, *names: str | Sequence[str]) -> Frame:
@@ -72,17 +77,21 @@ class Frame(Convertible):
     def join(
         self,
         other: Frame,
-        on: str | Sequence[str] | Expr,
+        on: str | Expr | Sequence[str | Expr],
         how: Literal["inner", "left", "right", "full", "semi", "anti"] = "inner",
     ) -> Frame:
         """Joins to `other` where the columns named in `on` are equal, or where the condition `on` is true.
 
-        Named keys come once. Any other column of `other` whose name is taken gets `_right` after it, in a condition
-        too. A NULL key matches nothing. Only left, semi and anti joins keep the rows' order.
+        A bare `col(name)` is a name. Named keys come once. Any other column of `other` whose name is taken gets
+        `_right` after it, in a condition too. A NULL key matches nothing. Only left, semi and anti joins keep the
+        rows' order.
         """
-        if isinstance(on, Expr):
+        if isinstance(on, Expr) and not isinstance(on, Column):
             return Frame(self._native.join_on(_frame(other), how, on._native))
-        return Frame(self._native.join(_frame(other), how, flattened([on])))
+        keys = [key._name if isinstance(key, Column) else key for key in flattened([on])]
+        if not keys or not all(isinstance(key, str) for key in keys):
+            raise TypeError("`on` takes the names of columns, or one condition; `lit(True)` gives all pairs")
+        return Frame(self._native.join(_frame(other), how, keys))
 
     def union_all(self, other: Frame) -> Frame:
         """This frame's rows, then those of `other`. Columns go together by position, under this frame's names."""

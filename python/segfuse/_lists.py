@@ -37,7 +37,7 @@ class ListExpr(Aggregates):
 
     def slice(self, offset: int, length: int | None = None) -> Expr:
         """At most `length` elements from `offset` on; by default, all the rest."""
-        last = -1
+        offset, last = operator.index(offset), -1
         if length is not None:
             end = offset + count("length", length)
             last = end if offset >= 0 else min(end - 1, -1)

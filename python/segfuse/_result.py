@@ -69,6 +69,8 @@ class Result(Convertible):
     __slots__ = ("_native",)
 
     def __init__(self, native: _native.Outcome) -> None:
+        if not isinstance(native, _native.Outcome):
+            raise TypeError("a Result is made by `Frame.collect`, not directly")
         self._native = native
 
     @property

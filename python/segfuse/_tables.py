@@ -1,6 +1,7 @@
 """Turns users' data into tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Number
 from typing import Any
 
@@ -18,8 +19,10 @@ def as_frame(session: _native.Session, data: Any) -> _native.Frame:
     if isinstance(data, Stream):
         return data._native.read_all(session)
     if is_instance(data, "pandas", "DataFrame"):
-        # pandas' own export would make a column of any index but a plain range.
-        data = require("pyarrow", "reading a pandas DataFrame").Table.from_pandas(data, preserve_index=False)
+        pyarrow = require("pyarrow", "reading a pandas DataFrame")
+        with _reading(pyarrow, "the DataFrame"):
+            # pandas' own export would make a column of any index but a plain range.
+            data = pyarrow.Table.from_pandas(data, preserve_index=False)
     elif is_instance(data, "polars", "LazyFrame"):
         data = data.collect()
     elif isinstance(data, Mapping):
@@ -55,14 +58,22 @@ def _of_columns(session: _native.Session, columns: Mapping[str, Any]) -> _native
     pyarrow = require("pyarrow", "reading columns that are not tensors")
     converted = Frame(_tensors.read(session, tensors)).to_arrow() if tensors else {}
     arrays = {name: converted[name] if name in tensors else _array(pyarrow, name, it) for name, it in columns.items()}
-    return as_frame(session, pyarrow.table(arrays))
+    with _reading(pyarrow, "the columns"):
+        table = pyarrow.table(arrays)
+    return as_frame(session, table)
 
 
 def _array(pyarrow: Any, name: str, column: Any) -> Any:
     # pyarrow would make a row of each letter.
     if isinstance(column, (str, bytes, Number)):
         raise TypeError(f"column `{name}` is one {type(column).__name__}, and needs a value for each row")
-    try:
+    with _reading(pyarrow, f"column `{name}`"):
         return pyarrow.table({name: column})[0]
+
+
+@contextmanager
+def _reading(pyarrow: Any, what: str) -> Iterator[None]:
+    try:
+        yield
     except (pyarrow.ArrowException, ValueError, OverflowError) as error:
-        raise InvalidError(f"cannot read column `{name}`: {error}") from error
+        raise InvalidError(f"cannot read {what}: {error}") from error

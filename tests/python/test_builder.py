@@ -181,6 +181,45 @@ def test_joins(t, how, rows):
     assert len(t.join(names, k == col("k_right"), how).collect()) == rows
 
 
+def test_a_bare_column_is_a_key_and_a_number_is_no_condition(t):
+    names = segfuse.from_arrow({"id": [1, 2], "k": ["a", "c"]})
+    assert len(t.join(names, id_).collect()) == 2
+    assert len(t.join(names, [id_, "k"]).collect()) == 1
+    with pytest.raises(segfuse.InvalidError, match="must be BOOLEAN, not BIGINT"):
+        t.join(names, id_ + 1).collect()
+    for on in ([], [id_ + 1]):
+        with pytest.raises(TypeError, match="names of columns"):
+            t.join(names, on)
+
+
+def test_namesakes_are_numbered():
+    frame = segfuse.from_arrow(pa.table([[1], [2]], names=["a", "a"]))
+    assert frame.collect().columns == ["a", "a_1"]
+    assert frame.select("a_1").item() == 2
+
+
+def test_types_that_only_pass_through_have_sqls_names():
+    types = {
+        "BLOB": pa.binary_view(),
+        "DECIMAL(50,2)": pa.decimal256(50, 2),
+        "MAP(VARCHAR, INTEGER)": pa.map_(pa.string(), pa.int32()),
+    }
+    frame = segfuse.from_arrow({name: pa.array([None], ty) for name, ty in types.items()})
+    assert frame.schema == {name: name for name in types}
+
+
+@pytest.mark.parametrize("made", [segfuse.Frame, segfuse.Expr, segfuse.Result])
+def test_a_class_that_is_not_made_directly_says_how_it_is(made):
+    with pytest.raises(TypeError, match="is made by"):
+        made(TABLE)
+
+
+@pytest.mark.parametrize("data", [{"a": [1], "b": [1, 2]}, pd.DataFrame({"a": [1, "x"]})])
+def test_data_that_pyarrow_refuses_is_invalid(data):
+    with pytest.raises(segfuse.InvalidError, match="cannot read"):
+        segfuse.from_arrow(data)
+
+
 def test_frames_of_data_and_of_files_join(root):
     names = segfuse.from_arrow({"origin": ["JFK"], "name": ["Kennedy"]})
     flights = segfuse.read_parquet(root / "data/flights.parquet")

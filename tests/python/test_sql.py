@@ -160,6 +160,28 @@ def test_parameters_take_numpys_values_and_nan(session):
     assert session.sql("SELECT ?").bind(pd.NaT).item() is None
 
 
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_a_constant_keeps_its_nanoseconds(session, zone):
+    times = pd.Series(pd.to_datetime([1, 2, 1000], unit="ns")).dt.tz_localize(zone)
+    equal = session.sql("SELECT count(*) FROM df WHERE t = $1", df=pd.DataFrame({"t": times}))
+    values = [*times, *([] if zone else times.to_numpy())]
+    assert [equal.bind(value).item() for value in values] == [1] * len(values)
+
+
+def test_numpys_times_are_never_integers(session):
+    moved = session.sql("SELECT ? + ?").bind(np.datetime64("2020-01"), np.timedelta64(2, "M"))
+    assert moved.item() == dt.datetime(2020, 3, 1)
+    assert session.sql("SELECT ?").bind(np.array(["2020-01-02", "NaT"], "M8[D]")).item() == [dt.date(2020, 1, 2), None]
+    for value in (np.datetime64("12000-01-01"), np.datetime64(1, "ps"), np.timedelta64(1, "ns"), pd.Timedelta(1)):
+        with pytest.raises(ValueError, match=r"too fine|out of the range"):
+            session.sql("SELECT ?").bind(value)
+
+
+def test_a_list_of_floats_takes_the_type_of_what_it_meets(session):
+    found = session.sql("SELECT count(*) FROM t WHERE x IN $1", t={"x": np.float32([0.1, 0.2, 1])})
+    assert found.bind([0.1, 1]).item() == 2
+
+
 def test_parameters_and_tables_go_together(session):
     above = session.sql("SELECT count(*) FROM t WHERE x > $1 AND x IN $2", t=table(1, 2, 3, 4))
     assert [above.bind(low, [2, 3]).item() for low in (0, 2)] == [2, 1]
