@@ -29,16 +29,17 @@ class LengthTally {
     UNROLL for (int index = 0; index < SIZE_CLASSES; ++index) rows[index].add(index == own);
   }
 
-  INLINE void publish(Grid& team, i64 elements, LengthStatistics& statistics) const {
+  // Every thread of the launch calls this, with its block as `crew`.
+  template <class Block> INLINE void publish(Block& crew, i64 elements, LengthStatistics& statistics) const {
     const auto add = [&](u64& total, auto mine) {
-      const i64 count = team.crew.merge_all(mine).count;
-      if (team.crew.is_leader() && count > 0) atomicAdd(&total, count);
+      const i64 count = crew.merge_all(mine).count;
+      if (crew.is_leader() && count > 0) atomicAdd(&total, count);
     };
     UNROLL for (int index = 0; index < SIZE_CLASSES; ++index) add(statistics.rows_in_class[index], rows[index]);
     add(statistics.elements_in_last_class, in_last_class);
-    const u64 in_block = team.crew.merge_all(longest).key;
-    if (team.crew.is_leader()) atomicMax(&statistics.longest, in_block);
-    if (team.is_leader()) statistics.elements = elements;
+    const u64 in_block = crew.merge_all(longest).key;
+    if (crew.is_leader()) atomicMax(&statistics.longest, in_block);
+    if (first_index() == 0) statistics.elements = elements;
   }
 };
 
@@ -75,7 +76,7 @@ struct OffsetsOfLengths {
         team, rows, [&](i64 i, bool inside) { return Count<i64>{load(lengths, i, inside)}; },
         [&](i64 i, Count<i64> own, Count<i64> through) { offsets[i + 1] = through.count, tally.add(own.count); });
     if (team.is_leader()) offsets[0] = 0;
-    tally.publish(team, total.count, *statistics);
+    tally.publish(crew, total.count, *statistics);
   }
 };
 
@@ -101,13 +102,12 @@ struct PlaceBuckets {
         },
         [&](i64 bucket, RowsAndGroups own, RowsAndGroups through) {
           counters[bucket] = through.first.count - own.first.count;
-          if (!offsets || own.first.count == 0) return;
-          groups[through.second.count - 1] = bucket;
-          offsets[through.second.count] = through.first.count;
+          if (own.first.count == 0) return;
           tally.add(own.first.count);
+          if (offsets) groups[through.second.count - 1] = bucket, offsets[through.second.count] = through.first.count;
         });
     if (offsets && team.is_leader()) offsets[0] = 0;
-    tally.publish(team, total.first.count, *statistics);
+    tally.publish(crew, total.first.count, *statistics);
   }
 };
 

@@ -1,20 +1,48 @@
-//! Emits the glue of `partition.cuh` and `aggregate.cuh`. Their stages have one key, a dense `U32` id that is never
-//! NULL, and their outputs are numbered without it.
+//! Emits the glue of `partition.cuh`, `small_buckets.cuh` and `aggregate.cuh`. Their stages have one key, a dense `U32`
+//! id that is never NULL, and their outputs are numbered without it.
 
-use segfuse_ir::{Nullable, Program, Reducer, Reduction, Stage, Value};
+use segfuse_ir::{Nullable, Program, Reducer, Reduction, Sink, Stage, Value};
 
 use crate::expression::Writer;
 use crate::source::{Argument, Code, Field, Module, Target, entry_point};
 use crate::tuning::{
     PARTITION_BLOCK, PARTITION_ITEMS, PARTITION_PADDING_DIVISOR, PARTITION_TILE_BYTES, PLAIN_BLOCK, ROWS_IN_FLIGHT,
+    SMALL_TEAM_BLOCK,
 };
 
 /// The most payload, validity included, that a partition moves with each row: two such rows for each thread fit any GPU.
 pub const MAX_PAYLOAD_BYTES: usize = 24;
 
 /// Entries: count a level's buckets; scatter its rows.
-pub fn partition_module(stage: &Stage, id: Value, payloads: &[Nullable], target: Target) -> Module {
-    let program = &stage.program;
+pub fn partition_module(stage: &Stage, target: Target) -> Module {
+    let (writer, row_bytes) = partition_glue(stage);
+    let tile_bytes = PARTITION_TILE_BYTES.min(target.dynamic_shared_bytes());
+    let items = (tile_bytes / PARTITION_BLOCK / row_bytes).clamp(1, PARTITION_ITEMS);
+    let mut head = Code::default();
+    head.lines([&format!("static constexpr int ITEMS = {items};"), "", "Level level;"]);
+    Module {
+        rows_per_block: items * PARTITION_BLOCK,
+        shared_bytes: items * PARTITION_BLOCK * row_bytes,
+        record_bytes: row_bytes,
+        ..writer.into_module(stage, "partition.cuh", &head, PARTITION_BLOCK, ["count_buckets", "scatter_rows"])
+    }
+}
+
+/// Entries: count each bucket's groups; place them and their rows.
+pub fn small_buckets_module(stage: &Stage) -> Module {
+    let (writer, _) = partition_glue(stage);
+    let mut head = Code::default();
+    head.line("SmallBuckets level;");
+    Module {
+        rows_per_block: SMALL_TEAM_BLOCK / 32,
+        ..writer.into_module(stage, "small_buckets.cuh", &head, SMALL_TEAM_BLOCK, ["count_groups", "place_groups"])
+    }
+}
+
+/// Defines a partition's row, and how it is read and written. Also gives its size.
+fn partition_glue(stage: &Stage) -> (Writer<'_>, usize) {
+    let Sink::Partition { keys, payloads } = &stage.sink else { unreachable!("the stage is a partition") };
+    let (program, id) = (&stage.program, keys[0].value);
     let mut writer = Writer::new(program);
     let stored = |(number, payload): (usize, &Nullable)| {
         writer
@@ -28,8 +56,6 @@ pub fn partition_module(stage: &Stage, id: Value, payloads: &[Nullable], target:
     let (field_alignment, row_bytes) = row_layout(&sizes);
     // The widest loads and stores that can move a row.
     let alignment = 1 << row_bytes.trailing_zeros().min(4);
-    let tile_bytes = PARTITION_TILE_BYTES.min(target.dynamic_shared_bytes());
-    let items = (tile_bytes / PARTITION_BLOCK / row_bytes).clamp(1, PARTITION_ITEMS);
 
     writer.code.lines(["".into(), format!("struct alignas({alignment}) Row {{"), "u32 id;".into()]);
     for (output, value) in &fields {
@@ -51,15 +77,7 @@ pub fn partition_module(stage: &Stage, id: Value, payloads: &[Nullable], target:
         writer.code.line(format!("{output}[place] = row.{output};"));
     }
     writer.code.line("}");
-
-    let mut head = Code::default();
-    head.lines([&format!("static constexpr int ITEMS = {items};"), "", "Level level;"]);
-    Module {
-        rows_per_block: items * PARTITION_BLOCK,
-        shared_bytes: items * PARTITION_BLOCK * row_bytes,
-        record_bytes: row_bytes,
-        ..writer.into_module(stage, "partition.cuh", &head, PARTITION_BLOCK, ["count_buckets", "scatter_rows"])
-    }
+    (writer, row_bytes)
 }
 
 /// The most that a field of a partition's row is aligned to, and the row's size.

@@ -14,7 +14,7 @@ mod size_class;
 mod source;
 pub mod tuning;
 
-pub use grouping::{MAX_PAYLOAD_BYTES, aggregate_module, partition_module, state_bytes};
+pub use grouping::{MAX_PAYLOAD_BYTES, aggregate_module, partition_module, small_buckets_module, state_bytes};
 pub use library::{Utility, headers};
 pub use segments::{ListGroup, list_groups, segment_module};
 pub use size_class::SizeClass;

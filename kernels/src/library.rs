@@ -37,6 +37,7 @@ pub fn headers() -> Vec<(&'static str, &'static str)> {
         "scan.cuh",
         "segments.cuh",
         "slide.cuh",
+        "small_buckets.cuh",
         "tile.cuh",
         "tile_select.cuh",
         "tile_sort.cuh",

@@ -27,6 +27,7 @@ impl SizeClass {
             rows += rows_in_class[class.0];
             let pays = match tile.wanted {
                 Wanted::Always => true,
+                Wanted::ForAllRows => rows == all_rows,
                 Wanted::ForRowsBut(divisor) => all_rows - rows <= all_rows / divisor,
                 Wanted::ForShare(divisor) => rows * (tile.threads * tile.items) as u64 >= elements / divisor,
             };

@@ -18,6 +18,8 @@ pub(crate) struct TileShape {
 #[derive(Debug)]
 pub(crate) enum Wanted {
     Always,
+    /// If all rows are its own: binning would cost more than the next class does.
+    ForAllRows,
     /// If all but one in so many rows are its own: else binning so short lists costs more than it saves.
     ForRowsBut(u64),
     /// If it may hold one in so many of all elements: its kernels are slow to compile.
@@ -26,7 +28,8 @@ pub(crate) enum Wanted {
 
 /// A team waits for memory once for each list, so short lists need many teams; but each class that the data needs is
 /// one more compilation.
-pub(crate) const TILES: [TileShape; 8] = [
+pub(crate) const TILES: [TileShape; 9] = [
+    TileShape { name: "thread_2", threads: 1, items: 2, bins: 0, candidates: 0, wanted: Wanted::ForAllRows },
     TileShape { name: "thread_8", threads: 1, items: 8, bins: 0, candidates: 0, wanted: Wanted::ForRowsBut(4) },
     TileShape { name: "thread_32", threads: 1, items: 32, bins: 0, candidates: 0, wanted: Wanted::Always },
     TileShape { name: "lanes_64", threads: 2, items: 32, bins: 0, candidates: 0, wanted: Wanted::ForShare(4) },
@@ -75,8 +78,10 @@ shared_with_cuda! {
     GRID_WORKSPACE_BYTES = 128 + (8 + 3) * 8 * 256 + 3 * 8 * GRID_SELECT_BINS;
     /// Threads that partition one tile.
     PARTITION_BLOCK = 512;
+    /// The most buckets into which one level divides an earlier one.
+    PARTITION_IDS = 1 << PARTITION_BITS;
     /// Buckets that a tile counts in shared memory: those of two earlier buckets, since a tile may straddle them.
-    PARTITION_WINDOW = 2 << PARTITION_BITS;
+    PARTITION_WINDOW = 2 * PARTITION_IDS;
     /// Leaves room for several blocks on a multiprocessor.
     AGGREGATE_CACHE_BYTES = 40 * 1024;
     /// Elements that a thread copies for each search of the offsets.
@@ -85,6 +90,15 @@ shared_with_cuda! {
 
 /// Bits of the id that one partition level orders. With more, a tile's runs are shorter than a memory sector.
 pub const PARTITION_BITS: usize = 9;
+
+/// With fewer ids, finishing small buckets on chip saves less than its further wait costs.
+pub const SMALL_BUCKET_IDS: usize = 1 << 20;
+
+/// With more rows for each id, a counter for each id costs less.
+pub const SMALL_BUCKET_ROWS_PER_ID: usize = 4;
+
+/// The most rows of a small bucket. A warp takes it alone, and with more it would keep all others waiting.
+pub const SMALL_BUCKET_ROWS: u64 = 16 * 1024;
 
 /// The most shared memory in which a partition stages a tile: longer runs, but two blocks still fit.
 pub(crate) const PARTITION_TILE_BYTES: usize = 64 * 1024;

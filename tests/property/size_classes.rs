@@ -16,7 +16,8 @@ use super::naive::Direction;
 use crate::support::{Setting, Value, on_each_backend};
 
 /// Each class, with lengths at both of its ends and between.
-const CLASSES: [(&str, &[usize]); 9] = [
+const CLASSES: [(&str, &[usize]); 10] = [
+    ("thread_2", &[0, 1, 2, 2, 0]),
     ("thread_8", &[0, 1, 2, 3, 7, 8, 0]),
     ("thread_32", &[0, 1, 2, 3, 9, 17, 31, 32, 0]),
     ("lanes_64", &[33, 34, 47, 63, 64]),
@@ -97,7 +98,7 @@ pub fn trials() -> Vec<Trial> {
                 };
                 let runs = |class: &&str| match *class {
                     // Beside longer lists, or the room for a top ten, these leave their lists to the next class.
-                    "thread_8" => classes.len() == 1 && program_name != "phases",
+                    "thread_2" | "thread_8" => classes.len() == 1 && program_name != "phases",
                     "lanes_64" | "lanes_128" => classes.len() == 1,
                     _ => true,
                 };
@@ -138,6 +139,11 @@ pub fn trials() -> Vec<Trial> {
         add(format!("hash_aggregate::{name}"), strategies[..1].to_vec(), case(&["sum", "count", "max"]));
     }
     add("partition::wide_payload".into(), vec!["wide_payload"], Arc::new(wide_payload));
+    // One long group makes its bucket too large for a warp.
+    for (name, longest, strategy) in [("small_buckets", 9000, "small_buckets"), ("one_large_bucket", 20_000, "grid")] {
+        let strategies = vec!["dense_keys", "partition_levels_3", strategy];
+        add(format!("partition::{name}"), strategies, Arc::new(move |rng| scattered_ids(longest, rng)));
+    }
     add("top_n".into(), vec!["top_n"], Arc::new(|rng| ordered(Some(100), rng)));
     add("full_sort".into(), vec![], Arc::new(|rng| ordered(None, rng)));
     trials
@@ -231,6 +237,16 @@ fn wide_payload(rng: &mut StdRng) -> Case {
     };
     let columns = [2, 4, 8, 16].map(scaled).into();
     Case::grouped(groups, columns)
+}
+
+/// Over a million ids, of which every tenth has a few rows.
+fn scattered_ids(longest: usize, rng: &mut StdRng) -> Case {
+    let mut lengths: Vec<_> = (0..110_000).map(|_| rng.random_range(1..=5)).collect();
+    lengths.extend([33, 300, longest]);
+    lengths.shuffle(rng);
+    let groups = grouped(Keys::Integers(10), lengths, rng);
+    let median = groups.aggregate(&Aggregate::named("median", 50));
+    Case::grouped(groups, vec![median])
 }
 
 /// The key `a` rises with the row, and breaks the ties among NaNs, zeros and NULLs.

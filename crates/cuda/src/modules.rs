@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use segfuse_ir::{Context, Result, Sink, Stage};
 use segfuse_kernels::tuning::LOADED_MODULES;
-use segfuse_kernels::{Module, SizeClass, Target, Utility, aggregate_module, partition_module, segment_module};
+use segfuse_kernels::{
+    Module, SizeClass, Target, Utility, aggregate_module, partition_module, segment_module, small_buckets_module,
+};
 
 use crate::Compiler;
 use crate::disk_cache::DiskCache;
@@ -20,6 +22,8 @@ pub(crate) enum Request<'a> {
     Utility(Utility),
     /// A program in one size class. A partition or an aggregate by dense id has one module, and ignores the class.
     Stage(&'a Stage, SizeClass),
+    /// The other last level of a partition by dense id.
+    SmallBuckets(&'a Stage),
 }
 
 impl Request<'_> {
@@ -27,24 +31,25 @@ impl Request<'_> {
         match self {
             Self::Utility(utility) => utility.module(),
             Self::Stage(stage, class) => match &stage.sink {
-                Sink::Partition { keys, payloads } => partition_module(stage, keys[0].value, payloads, target),
+                Sink::Partition { .. } => partition_module(stage, target),
                 Sink::HashAggregate { keys, reductions } => aggregate_module(stage, keys[0].value, reductions),
                 _ => segment_module(stage, class, target),
             },
+            Self::SmallBuckets(stage) => small_buckets_module(stage),
         }
     }
 
     /// Everything that the source depends on, as bytes.
     fn key(self) -> Vec<u8> {
         let mut key = KeyWriter(Vec::with_capacity(1024));
+        std::mem::discriminant(&self).hash(&mut key);
         match self {
             Self::Utility(utility) => utility.hash(&mut key),
-            Self::Stage(Stage { program, keep, sink }, class) => {
-                (class, keep, sink, &program.columns, &program.parameters, &program.tables).hash(&mut key);
-                program.nodes().len().hash(&mut key);
-                program.nodes().for_each(|(_, node)| node.op.hash(&mut key));
-                program.domains().for_each(|(_, domain)| domain.hash(&mut key));
+            Self::Stage(stage, class) => {
+                class.hash(&mut key);
+                key.write_stage(stage);
             }
+            Self::SmallBuckets(stage) => key.write_stage(stage),
         }
         key.0
     }
@@ -52,6 +57,15 @@ impl Request<'_> {
 
 /// Keeps all that it is fed, so that different values never share a key.
 struct KeyWriter(Vec<u8>);
+
+impl KeyWriter {
+    fn write_stage(&mut self, Stage { program, keep, sink }: &Stage) {
+        (keep, sink, &program.columns, &program.parameters, &program.tables).hash(self);
+        program.nodes().len().hash(self);
+        program.nodes().for_each(|(_, node)| node.op.hash(self));
+        program.domains().for_each(|(_, domain)| domain.hash(self));
+    }
+}
 
 impl Hasher for KeyWriter {
     fn write(&mut self, bytes: &[u8]) {

@@ -49,7 +49,12 @@ impl Run<'_> {
             rows,
             &[lengths.address(), rows as u64, buffer.address(), statistics.address()],
         )?;
-        Ok(Arc::new(Offsets { buffer, statistics: LengthStatistics::from_words(&self.read_words(&statistics)?) }))
+        Ok(Arc::new(Offsets { buffer, statistics: self.read_lengths(&statistics)? }))
+    }
+
+    /// Waits for what a kernel has tallied.
+    pub(super) fn read_lengths(&mut self, statistics: &Buffer) -> Result<LengthStatistics> {
+        Ok(LengthStatistics::from_words(&self.read_words(statistics)?))
     }
 
     pub(super) fn gather(&mut self, table: &DeviceTable, rows: &Positions) -> Result<DeviceTable> {

@@ -9,6 +9,7 @@ mod gather;
 mod group_ids;
 mod join;
 mod key_table;
+mod levels;
 mod partition;
 mod rows;
 mod segments;
@@ -93,6 +94,10 @@ pub fn sources(stage: &Stage) -> Result<Vec<(String, String)>> {
     let source = |class| Request::Stage(&main, class).emit(Target::PORTABLE).source;
     Ok(match stage.sink {
         Sink::Sort { .. } => vec![(SizeClass::GRID.name().into(), source(SizeClass::GRID))],
+        _ if matches!(main.sink, Sink::Partition { .. }) => vec![
+            (stage.kind().into(), source(SizeClass::SMALLEST)),
+            ("small_buckets".into(), Request::SmallBuckets(&main).emit(Target::PORTABLE).source),
+        ],
         _ if main.program.domains().len() == 0 => vec![(stage.kind().into(), source(SizeClass::SMALLEST))],
         _ => SizeClass::all().map(|class| (class.name().into(), source(class))).collect(),
     })
