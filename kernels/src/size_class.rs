@@ -19,6 +19,12 @@ impl SizeClass {
         Self(TILES.iter().filter(|tile| len > (tile.threads * tile.items) as u64).count())
     }
 
+    /// The likeliest class for lists of varied lengths.
+    pub fn of_mean(len: u64) -> Self {
+        let takes_some = |class: &Self| class.tile().is_none_or(|tile| !matches!(tile.wanted, Wanted::ForAllRows));
+        Self::all().skip(Self::of(len).0).find(takes_some).unwrap_or(Self::GRID)
+    }
+
     /// The class that runs this one's lists, in a column of `elements`.
     /// A class that would not pay for itself joins the next.
     pub fn joined(self, rows_in_class: &[u64; SIZE_CLASSES], elements: u64) -> Self {
@@ -27,7 +33,7 @@ impl SizeClass {
             rows += rows_in_class[class.0];
             let pays = match tile.wanted {
                 Wanted::Always => true,
-                Wanted::ForAllRows => rows == all_rows,
+                Wanted::ForAllRows => rows == all_rows && class >= self,
                 Wanted::ForRowsBut(divisor) => all_rows - rows <= all_rows / divisor,
                 Wanted::ForShare(divisor) => rows * (tile.threads * tile.items) as u64 >= elements / divisor,
             };

@@ -71,7 +71,7 @@ def _numpy_time(value: Any) -> Expr:
     kind, unit = value.dtype.kind, require("numpy", "its times").datetime_data(value.dtype)[0]
     if kind == "m" and unit in ("Y", "M"):
         return _parsed(f"{value.astype('m8[M]').astype(int)} months", "INTERVAL")
-    coarse = value.astype("M8[D]" if kind == "M" and unit in ("Y", "M", "W", "D") else f"{kind}8[us]")
+    coarse = value.astype(f"{kind}8[us]") if unit in ("ns", "ps", "fs", "as") else value
     if coarse != value:
         if (kind, unit) != ("M", "ns"):
             raise _too_fine(value)

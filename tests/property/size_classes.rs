@@ -156,6 +156,7 @@ fn check(case: &Case, backend: Backend, strategies: &[&str]) {
     let ran: Vec<_> = stages.iter().flat_map(|stage| stage.strategies()).collect();
     let missing = strategies.iter().filter(|strategy| backend == Backend::Gpu && !ran.contains(strategy));
     assert_eq!(missing.collect::<Vec<_>>(), [] as [&&str; 0], "strategies missing from {ran:?}");
+    assert!(strategies.contains(&"small_buckets") || !ran.contains(&&"small_buckets"), "a large bucket got one warp");
 }
 
 fn doubles(lengths: Vec<usize>) -> Shape {

@@ -172,7 +172,8 @@ def test_numpys_times_are_never_integers(session):
     moved = session.sql("SELECT ? + ?").bind(np.datetime64("2020-01"), np.timedelta64(2, "M"))
     assert moved.item() == dt.datetime(2020, 3, 1)
     assert session.sql("SELECT ?").bind(np.array(["2020-01-02", "NaT"], "M8[D]")).item() == [dt.date(2020, 1, 2), None]
-    for value in (np.datetime64("12000-01-01"), np.datetime64(1, "ps"), np.timedelta64(1, "ns"), pd.Timedelta(1)):
+    too_far = np.datetime64("12000-01-01"), np.timedelta64(10**10, "D")
+    for value in (*too_far, np.datetime64(1, "ps"), np.timedelta64(1, "ns"), pd.Timedelta(1)):
         with pytest.raises(ValueError, match=r"too fine|out of the range"):
             session.sql("SELECT ?").bind(value)
 

@@ -226,12 +226,7 @@ impl<'a, 'c> Arguments<'a, 'c> {
         if self.ty(value).is_list() && !item.unboxed().is_list() && item != SqlType::Null {
             return Err(self.wrong_type(value, "one of the list's elements"));
         }
-        let exprs = &self.binder.plan.exprs;
-        let item = match exprs.parts(self.values[list]) {
-            Some(items) => exprs.common_type(SqlType::Null, &[&items[..], &[self.values[value]]].concat(), self.place),
-            None => exprs.common_type(item, &self.values[value..=value], self.place),
-        };
-        let item = item?.boxed();
+        let item = self.binder.plan.exprs.common_item(self.values[list], item, self.values[value], self.place)?.boxed();
         self.cast(list, &item.clone().list())?;
         self.cast(value, &item).map(|()| item)
     }

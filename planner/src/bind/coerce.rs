@@ -111,7 +111,7 @@ impl Exprs {
     pub fn convert(&mut self, id: ExprId, to: &SqlType, how: Conversion, place: &Place) -> Result<ExprId> {
         let (from, lenient) = (self[id].ty.clone(), how == Conversion::TryCast);
         if from == *to {
-            return Ok(self.settled(id));
+            return Ok(if how == Conversion::Implicit { self.settled(id) } else { self.wholly_settled(id) });
         }
         to.check_size().map_err(|error| error.at(place))?;
         let null = |exprs: &mut Self| Ok(exprs.add(Kind::Literal(Literal::Null), vec![], to.clone(), place));

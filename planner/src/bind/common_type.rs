@@ -1,5 +1,5 @@
-//! The type in which values meet. A literal takes the type of what it meets if it can, and so does a fraction or a text
-//! that is written out in a list or a struct.
+//! The type in which values meet. A literal takes the type of what it meets if it can, and so does a fraction, or the
+//! text of a time, that is written out in a list or a struct.
 
 use segfuse_ir::{Error, Place, Result};
 
@@ -28,14 +28,22 @@ impl Exprs {
 
     /// `id`, no longer taking the type of what it meets.
     pub fn settled(&mut self, id: ExprId) -> ExprId {
+        self.scalar(id).map_or(id, |scalar| self.like(id, Kind::Constant(scalar), vec![]))
+    }
+
+    /// The same for its parts too. Only a written cast asks for this: a list must stay the one that GROUP BY names.
+    pub(super) fn wholly_settled(&mut self, id: ExprId) -> ExprId {
         if self.parts(id).is_none() {
-            return self.scalar(id).map_or(id, |scalar| self.like(id, Kind::Constant(scalar), vec![]));
+            return self.settled(id);
         }
-        let mut parts = self[id].arguments.clone();
-        for part in &mut parts {
-            *part = if self.flexibility(*part) > 0 { self.settled(*part) } else { *part };
-        }
+        let parts = self[id].arguments.clone().into_iter().map(|part| self.settled(part)).collect();
         self.like(id, self[id].kind.clone(), parts)
+    }
+
+    /// The type in which `value` meets the items of `list`, whose own is `item`.
+    pub fn common_item(&self, list: ExprId, item: SqlType, value: ExprId, place: &Place) -> Result<SqlType> {
+        let written = self.parts(list).and_then(|items| self.common_part(SqlType::Null, &items, Some(value), place));
+        written.map_or_else(|| self.common_type(item, &[value], place), Ok)
     }
 
     /// Casts an item of a list or a field of a struct that is written out. Among DOUBLEs, a literal keeps its digits.
@@ -73,7 +81,7 @@ impl Exprs {
     }
 
     /// The values of a struct that is written out; or those of a list that are not NULL, if a literal is among them.
-    pub(super) fn parts(&self, id: ExprId) -> Option<Vec<ExprId>> {
+    fn parts(&self, id: ExprId) -> Option<Vec<ExprId>> {
         match self.call(id)? {
             ("list_value", items) if items.iter().any(|item| self.flexibility(*item) > 0) => {
                 Some(items.iter().copied().filter(|item| !self.is_null(*item)).collect())
@@ -88,15 +96,22 @@ impl Exprs {
         let parts: Vec<_> = written.iter().filter_map(|id| self.parts(*id)).collect();
         let Some(fields) = self[*written.first()?].ty.fields() else {
             let item = if let SqlType::List(item) = start.unboxed() { (*item).clone() } else { SqlType::Null };
-            return self.common_type(item, &parts.concat(), place).ok().map(|item| vec![item]);
+            return self.common_part(item, &parts.concat(), None, place).map(|item| vec![item]);
         };
         let of_field = |position: usize| {
             let field = start.fields().and_then(|fields| fields.get(position));
             let start = field.map_or(SqlType::Null, |field| SqlType::of(field.data_type()).boxed());
             let values = parts.iter().filter_map(|values| values.get(position).copied());
-            self.common_type(start, &values.filter(|id| !self.is_null(*id)).collect::<Vec<_>>(), place).ok()
+            self.common_part(start, &values.filter(|id| !self.is_null(*id)).collect::<Vec<_>>(), None, place)
         };
         (0..fields.len()).map(of_field).collect()
+    }
+
+    /// Text among the `parts` is never read as a number, so that '007' stays what it is.
+    fn common_part(&self, start: SqlType, parts: &[ExprId], other: Option<ExprId>, place: &Place) -> Option<SqlType> {
+        let common = self.common_type(start, &[parts, other.as_slice()].concat(), place).ok()?;
+        let is_plain = matches!(common, SqlType::Machine(_) | SqlType::Decimal { .. });
+        (!is_plain || parts.iter().all(|part| self.text(*part).is_none())).then_some(common)
     }
 
     /// The type of a written list or struct, with these types of `parts`. Its NULL fields have no type yet.

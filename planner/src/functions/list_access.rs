@@ -8,6 +8,7 @@ use crate::bind::Arguments;
 use crate::expr::{Direction, ExprId};
 use crate::lower::{Call, Code, Element, Lowered};
 use crate::query::Literal;
+use crate::tuning::MAX_UNROLLED;
 use crate::types::{BIGINT, BOOLEAN, INTEGER, SqlType};
 
 /// Enough for a list of 2^32 elements, the most that a range makes.
@@ -137,10 +138,12 @@ fn guided(a: &mut Arguments, wanted: &str, accepts: fn(&SqlType) -> bool, guide:
 }
 
 fn searched(a: &mut Arguments) -> Result<()> {
-    let (item, value) = (a.list_and_item(0, 1)?, a.values[1]);
+    let (item, list, value) = (a.list_and_item(0, 1)?, a.values[0], a.values[1]);
+    let exprs = a.exprs();
+    let is_short = matches!(exprs.call(list), Some(("list_value", items)) if items.len() as i128 <= MAX_UNROLLED);
     match item {
-        // Within a lambda the list is sorted first, and these are too wide for that.
-        item if item.is_wide_decimal() && a.exprs()[value].facts.lambdas == 0 => Ok(()),
+        // Within a lambda any other list is sorted first, and these are too wide for that.
+        item if item.is_wide_decimal() && (is_short || exprs[value].facts.lambdas == 0) => Ok(()),
         item if item.is_keyed_by_text() || item == SqlType::Interval => {
             Err(Error::unsupported(format_args!("searching a list of {item}")))
         }
@@ -259,6 +262,12 @@ fn position(c: &Call) -> Lowered {
         let first = c.choose(found, c.at(c.op(Op::Order { over, key }), less), list.len);
         c.choose(x.valid, first, scan(c.null(c.item_type(0)).flat()))
     };
-    let first = if c.varies(1) && !c.varies(0) { c.hoisted(sort_and_search) } else { scan(x) };
+    let first = match c.varies(1).then(|| c.unrolled(&list)) {
+        Some(Some(elements)) => elements.into_iter().enumerate().rfold(list.len, |later, (position, element)| {
+            c.choose(c.and(element.kept, c.same(element.item, x)), c.int(position as i128), later)
+        }),
+        Some(None) if !c.varies(0) => c.hoisted(sort_and_search),
+        _ => scan(x),
+    };
     Nullable { value: c.cast(Type::I32, c.add(first, 1)), valid: c.lt(first, list.len) }.into()
 }

@@ -86,7 +86,7 @@ impl Run<'_> {
         let mut requests = vec![own, Request::Utility(Utility::PlaceBuckets)];
         requests.extend(has_many_ids(ids).then_some(Request::SmallBuckets(stage)));
         requests.extend(unpacking.iter().map(|stage| Request::Stage(stage, SizeClass::SMALLEST)));
-        let class = SizeClass::of((ids.input.rows / ids.count) as u64);
+        let class = SizeClass::of_mean((ids.input.rows / ids.count) as u64);
         requests.extend(reader.iter().map(|stage| Request::Stage(stage, class)));
         Ok(self.modules(&requests)?.remove(0))
     }
