@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::cold::Cold;
+use crate::data::{Dataset, Shape};
 use crate::engine::{Engine, Measured, Placement, Repeats, Timing};
 use crate::peers::Peer;
 use crate::peers::cub::Cub;
@@ -150,23 +151,30 @@ pub fn run_cub(rows: &mut [Row], program: &Path, repeats: usize) {
         let timing = shared(&mut cub, || Cub::start(program)).and_then(|cub| cub.measure(data, query, repeats));
         timing.inspect_err(|_| cub = None)
     };
-    for mut rows in grouped(rows, |row| row.workload.data) {
-        for row in rows.iter_mut().filter(|row| row.workload.placement.on_gpu()) {
-            let data = row.workload.data;
-            if row.wants(Peer::Cub) {
-                let timing = measure(data, row.workload.query.name);
-                row.record(Peer::Cub, timing.map(Some));
-            }
-            match row.workload.suite {
-                Suite::Host => row.copy_ms = row.note("cub", measure(data, "copy")).map(|timing| timing.ms),
-                Suite::Gpu | Suite::Keys => {
-                    row.read_ms = row.note("cub", measure(data, "read")).map(|timing| timing.ms)
-                }
-                _ => {}
-            }
+    let on_gpu = rows.iter_mut().filter(|row| row.workload.placement.on_gpu());
+    for row in grouped(on_gpu, |row| row.workload.data).into_iter().flatten() {
+        let data = row.workload.data;
+        if row.wants(Peer::Cub) {
+            let timing = measure(data, row.workload.query.name);
+            row.record(Peer::Cub, timing.map(Some));
         }
-        // A read can be a fifth slower after some of the peer's queries, which would flatter their rows.
+        match row.workload.suite {
+            Suite::Host => row.copy_ms = row.note("cub", measure(data, "copy")).map(|timing| timing.ms),
+            Suite::Gpu | Suite::Keys => row.read_ms = row.note("cub", measure(data, "read")).map(|timing| timing.ms),
+            _ => {}
+        }
+    }
+    share_fastest_reads(rows);
+}
+
+/// A read can be a fifth slower after some of the peer's queries, which would flatter their rows.
+fn share_fastest_reads(rows: &mut [Row]) {
+    let of_equal_bytes = |row: &Row| {
+        let Dataset { shape, size, values } = row.workload.data;
+        (matches!(shape, Shape::Keys(_)), size, values)
+    };
+    for rows in grouped(rows.iter_mut().filter(|row| row.read_ms.is_some()), of_equal_bytes) {
         let fastest = rows.iter().filter_map(|row| row.read_ms).reduce(f64::min);
-        rows.iter_mut().for_each(|row| row.read_ms = row.read_ms.and(fastest));
+        rows.into_iter().for_each(|row| row.read_ms = fastest);
     }
 }
