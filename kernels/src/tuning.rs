@@ -91,10 +91,10 @@ shared_with_cuda! {
 /// Bits of the id that one partition level orders. With more, a tile's runs are shorter than a memory sector.
 pub const PARTITION_BITS: usize = 9;
 
-/// With fewer ids, finishing small buckets on chip saves less than its further wait costs.
+/// With fewer ids, finishing small buckets on chip saves less than its further wait costs. Judged, not measured.
 pub const SMALL_BUCKET_IDS: usize = 1 << 20;
 
-/// With more rows for each id, a counter for each id costs less.
+/// With more rows for each id, a counter for each id costs less. Judged, not measured.
 pub const SMALL_BUCKET_ROWS_PER_ID: usize = 4;
 
 /// The most rows of a small bucket. A warp takes it alone, and with more it would keep all others waiting.

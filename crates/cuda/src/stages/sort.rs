@@ -5,8 +5,7 @@ use std::ops::Range;
 use segfuse_ir::{
     Binary, Builder, ColumnType, Elements, Op, Output, Part, Reduction, Result, Scalar, Stage, Type, Unary, Value,
 };
-use segfuse_kernels::tuning::THRESHOLD_KEYS;
-use segfuse_kernels::tuning::TOP_N_DIVISOR;
+use segfuse_kernels::tuning::{THRESHOLD_KEYS, TOP_N_DIVISOR};
 
 use super::gather::Positions;
 use super::{Bindings, every_row, never_null, reopen};

@@ -8,8 +8,7 @@ use arrow::buffer::{self, BooleanBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 use rayon::prelude::*;
 use segfuse_ir::{Chunk, ColumnType, Error, Result, Type};
-use segfuse_kernels::tuning::OVERLAPPED_UPLOAD_BYTES;
-use segfuse_kernels::tuning::TALLY_ROWS;
+use segfuse_kernels::tuning::{OVERLAPPED_UPLOAD_BYTES, TALLY_ROWS};
 
 use crate::driver::{Buffer, Stream};
 use crate::table::{Column, LengthStatistics, Offsets, Values};
