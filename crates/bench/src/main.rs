@@ -9,6 +9,7 @@ mod memory;
 mod peers;
 mod report;
 mod run;
+mod service;
 mod table;
 mod workloads;
 
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
+use segfuse::Backend;
 use serde_json::{Map, Value, json};
 
 use crate::peers::{Peer, cub, python};
@@ -58,6 +60,9 @@ struct Arguments {
     /// The CUB peer, if it was built from crates/bench/peers/cub.cu beforehand
     #[arg(long, value_name = "PROGRAM")]
     cub: Option<PathBuf>,
+    /// In place of suites: memory over 10,000 varied queries, and the wait for a cancelled one
+    #[arg(long, value_name = "BACKEND", value_parser = ["cpu", "gpu"], exclusive = true)]
+    service: Option<String>,
     /// Only prints what the first run of this workload of the cold suite costs
     #[arg(long, hide = true)]
     cold_child: Option<String>,
@@ -121,6 +126,9 @@ fn processor() -> Option<String> {
 }
 
 fn benchmark(arguments: &Arguments) -> Result<bool> {
+    if let Some(backend) = &arguments.service {
+        return service::report(if backend == "gpu" { Backend::Gpu } else { Backend::Cpu }).map(|()| true);
+    }
     if let Some(name) = &arguments.cold_child {
         let workload = Suite::Cold.workloads(arguments.scale).into_iter().find(|workload| workload.name == *name);
         println!("{}", cold::Start::measure(&workload.ok_or("the cold suite has no such workload")?)?.json());

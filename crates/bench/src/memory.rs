@@ -1,5 +1,7 @@
 //! How much memory tables and queries take.
 
+use std::process::Command;
+
 use segfuse::arrow::array::RecordBatch;
 
 pub fn bytes_of(batches: &[RecordBatch]) -> u64 {
@@ -16,7 +18,21 @@ pub fn with_host_peak<T>(work: impl FnOnce() -> T) -> (T, Option<u64>) {
 }
 
 pub fn resident_peak() -> Option<u64> {
+    process_bytes("VmHWM:")
+}
+
+pub fn resident() -> Option<u64> {
+    process_bytes("VmRSS:")
+}
+
+/// What all programs hold on the first GPU, CUDA's own memory included.
+pub fn used_on_device() -> Option<u64> {
+    let asked = Command::new("nvidia-smi").args(["--query-gpu=memory.used", "--format=csv,noheader,nounits"]).output();
+    Some(String::from_utf8(asked.ok()?.stdout).ok()?.lines().next()?.parse::<u64>().ok()? << 20)
+}
+
+fn process_bytes(field: &str) -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
     Some(kilobytes.parse::<u64>().ok()? << 10)
 }
