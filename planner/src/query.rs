@@ -60,9 +60,16 @@ pub struct Join {
     pub tables: [Arc<Query>; 2],
     pub kind: JoinKind,
     pub condition: JoinCondition,
-    /// Added to the name of a right column that the left table has too, by the builder, whose tables have no names.
-    pub suffix: Option<&'static str>,
+    pub rules: JoinRules,
     pub place: Place,
+}
+
+/// Whose rules a join follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinRules {
+    Sql,
+    /// Its tables have no names, so namesakes get a suffix; and a number is no condition.
+    Builder,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -95,7 +95,7 @@ impl Frame {
             JoinKind::Anti => query::JoinKind::Anti,
         };
         self.with(right, self.steps + 1, |tables, operands, place| {
-            let join = Join { tables, kind, condition: condition(operands)?, suffix: Some("_right"), place };
+            let join = Join { tables, kind, condition: condition(operands)?, rules: query::JoinRules::Builder, place };
             Ok(Query::Select(Box::new(everything(Arc::new(Query::Join(Box::new(join)))))))
         })
     }

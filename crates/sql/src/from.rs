@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use segfuse_ir::{Error, Place, Result};
 use segfuse_planner::Files;
-use segfuse_planner::query::{Join, JoinCondition, JoinKind, Name, Query};
+use segfuse_planner::query::{Join, JoinCondition, JoinKind, JoinRules, Name, Query};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 
 use crate::expr::call;
@@ -199,5 +199,5 @@ fn is_expander(table: &TableFactor) -> bool {
 }
 
 fn join(tables: [Arc<Query>; 2], kind: JoinKind, condition: JoinCondition, place: Place) -> Arc<Query> {
-    Arc::new(Query::Join(Box::new(Join { tables, kind, condition, suffix: None, place })))
+    Arc::new(Query::Join(Box::new(Join { tables, kind, condition, rules: JoinRules::Sql, place })))
 }

@@ -12,7 +12,7 @@ use super::scope::{self, Column, Relation, Scope};
 use crate::expr::{ExprId, Kind};
 use crate::logical::{self, Keeps, Operator};
 use crate::lower::{Call, Lowered};
-use crate::query::{Join, JoinCondition, JoinKind, Literal, Name, Query};
+use crate::query::{Join, JoinCondition, JoinKind, JoinRules, Literal, Name, Query};
 use crate::types::{BIGINT, BOOLEAN, SqlType};
 
 /// The function that makes its first argument NULL in the rows that matched nothing.
@@ -58,7 +58,7 @@ impl Binder<'_> {
 
     pub(super) fn join_tables(&mut self, join: &Join, mut tables: [Relation; 2]) -> Result<Relation> {
         let using = using(&tables, &join.condition, &join.place)?;
-        tell_apart(&mut tables, &using, join.suffix);
+        tell_apart(&mut tables, &using, join.rules);
         let joining = Joining { join, tables, using };
         let relation = match join.kind {
             JoinKind::Inner => self.inner(&joining, 0).map(|(joined, rest)| self.filtered(joined, rest))?.relation(),
@@ -83,7 +83,7 @@ impl Binder<'_> {
                 let bound = self.within(Rc::new(both), |binder| binder.row_expr(condition, "ON"))?;
                 let ty = &self.plan.exprs[bound].ty;
                 // SQL takes a number for a condition. In the builder it is meant as a key, and would give all pairs.
-                if join.suffix.is_some() && ![BOOLEAN, SqlType::Null].contains(ty) {
+                if join.rules == JoinRules::Builder && ![BOOLEAN, SqlType::Null].contains(ty) {
                     let error = Error::invalid(format!("the condition of a join must be BOOLEAN, not {ty}"));
                     return Err(error.with_help("give the names of keys, or compare them").at(&condition.place));
                 }
@@ -203,16 +203,18 @@ impl Binder<'_> {
     }
 }
 
-/// Makes a name that both tables have ambiguous, or with a `suffix`, unique.
-fn tell_apart([left, right]: &mut [Relation; 2], using: &[[usize; 2]], suffix: Option<&str>) {
+/// Makes a name that both tables have ambiguous, or for the builder, unique.
+fn tell_apart([left, right]: &mut [Relation; 2], using: &[[usize; 2]], rules: JoinRules) {
     let sources = left.columns.iter().map(|column| column.source + 1).max().unwrap_or(0);
     right.columns.iter_mut().for_each(|column| column.source += sources);
-    let Some(suffix) = suffix else { return };
+    if rules == JoinRules::Sql {
+        return;
+    }
     let mut taken: HashSet<_> = left.columns.iter().map(|column| column.name.to_lowercase()).collect();
     let columns = right.columns.iter_mut().enumerate();
     for (_, column) in columns.filter(|(position, _)| using.iter().all(|pair| pair[1] != *position)) {
         while !taken.insert(column.name.to_lowercase()) {
-            column.name = format!("{}{suffix}", column.name).into();
+            column.name = format!("{}_right", column.name).into();
         }
     }
 }
