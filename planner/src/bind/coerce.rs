@@ -1,5 +1,6 @@
 //! Literals and casts.
 
+use arrow::datatypes::{DataType, TimeUnit};
 use segfuse_ir::{Error, ErrorKind, Place, Result, Scalar, Type};
 
 use crate::expr::{ExprId, Exprs, Kind};
@@ -99,6 +100,9 @@ impl Exprs {
         match self[value].ty.item() {
             _ if self.text(value).is_some() => format!("cannot cast {} to {to}", self.brief(value)),
             from @ SqlType::Text => format!("cannot cast {from} to {to}: a value of {} spells none", self.brief(value)),
+            from if matches!(to, SqlType::Temporal(DataType::Timestamp(TimeUnit::Nanosecond, _))) => {
+                format!("cannot cast {from} to {to} in nanoseconds, which only reach from 1677 to 2262")
+            }
             from => format!("cannot cast {from} to {to}: a value is out of range"),
         }
     }
