@@ -29,6 +29,7 @@ pub fn trials() -> Vec<Trial> {
         damaged_files_are_named,
         a_closed_pipe_is_no_failure,
         a_full_disk_is_a_failure,
+        an_output_may_fail_at_any_block,
         standard_input_can_be_a_table,
         warnings_go_to_standard_error,
         doctor_says_what_mends_what_is_missing,
@@ -230,19 +231,34 @@ fn a_full_disk_is_a_failure() {
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     let exit = finish(shell.command(&["-c", "FROM 't.csv'"]).stdout(full).spawn().unwrap());
     assert!(exit.status == 1 && exit.error.contains("No space left"), "{exit:?}");
+}
 
-    // A limit on a file's size fails a write as a full disk does.
-    let limited = format!("trap '' XFSZ; ulimit -f 8; exec '{}' \"$@\"", std::env::current_exe().unwrap().display());
-    for file in ["old.csv", "old.parquet", "old.arrow", "old.jsonl.gz"] {
+fn an_output_may_fail_at_any_block() {
+    let (shell, program) = (Shell::new(), std::env::current_exe().unwrap());
+    let files = ["old.csv", "old.parquet", "old.arrow", "old.jsonl.gz", "old.csv.zst"];
+    for file in files {
         shell.write(file, "as it was");
-        let mut command = Command::new("sh");
-        command.args(["-c", &limited, "sh", "-c", "SELECT unnest(range(50000))", "-o", file]);
-        let exit =
-            finish(command.env(PLAY_THE_COMMAND, "1").current_dir(&shell.0).stderr(Stdio::piped()).spawn().unwrap());
-        assert!(exit.status == 1 && exit.error.starts_with(&format!("error: cannot write `{file}`")), "{exit:?}");
-        assert_eq!(shell.read(file), "as it was");
+        let failures = (0..).take_while(|blocks| {
+            // A limit on a file's size fails a write as a full disk does.
+            let limited = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\"");
+            let mut command = Command::new("sh");
+            command.args(["-c", &limited, "sh"]).arg(&program).args(["-c", "FROM range(2500) t(i)", "-o", file]);
+            command.env(PLAY_THE_COMMAND, "1").current_dir(&shell.0).stderr(Stdio::piped());
+            let exit = finish(command.spawn().unwrap());
+            if exit.status != 0 {
+                assert!(
+                    exit.status == 1 && exit.error.starts_with(&format!("error: cannot write `{file}`")),
+                    "{exit:?}"
+                );
+                assert_eq!(shell.read(file), "as it was");
+            }
+            exit.status != 0
+        });
+        assert!(failures.count() > 2, "{file}");
+        let total = format!("SELECT sum(i) AS s FROM '{file}'");
+        assert_eq!(shell.prints(&["--format", "csv", "-c", &total]), "s\n3123750\n");
     }
-    assert_eq!(shell.files(), 5);
+    assert_eq!(shell.files(), 1 + files.len());
 }
 
 fn standard_input_can_be_a_table() {

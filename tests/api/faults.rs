@@ -51,6 +51,8 @@ fn a_refused_host_allocation_is_retried_or_reported(backend: Backend) {
                         error.kind() == ErrorKind::Limit && error.message().starts_with("out of memory"),
                         "{error}"
                     );
+                    // This one allocates nothing, and so is spared the failure.
+                    assert_eq!(answer(&session, "SELECT i FROM t LIMIT 1 OFFSET 7"), "7");
                     true
                 }
             }
