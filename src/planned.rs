@@ -29,8 +29,7 @@ pub(crate) struct Planned {
 impl Planned {
     pub fn new(session: &Session, query: Arc<Query>, size: usize) -> Result<Self> {
         let mut opener = Opener::new(session);
-        let plan =
-            segfuse_sql::with_stack(size, || segfuse_planner::plan(&query, &mut opener, session.settings.options))?;
+        let plan = opener.plan(&query, size)?;
         Ok(Self { query, size, shape: Shape::of(stages(&plan)), plan: Arc::new(plan), tables: opener.tables })
     }
 }

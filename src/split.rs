@@ -30,8 +30,9 @@ pub struct Split {
 
 impl Split {
     pub(crate) fn new(session: &Session, query: Arc<Query>, size: usize, in_blocks: &[String]) -> Result<Self> {
-        let mut opener = Opener::new(session);
-        let split = || segfuse_planner::split::split(&query, &mut opener, in_blocks, session.settings.options);
+        let (mut opener, settings) = (Opener::new(session), &session.settings);
+        let split =
+            || segfuse_planner::split::split(&query, &mut opener, in_blocks, settings.options, settings.context());
         let pieces = segfuse_sql::with_stack(size, split)?;
         Ok(Self { session: session.clone(), query, size, tables: opener.tables, pieces })
     }

@@ -24,20 +24,20 @@ mod window;
 
 use std::sync::Arc;
 
-use segfuse_ir::Result;
+use segfuse_ir::{Context, Result};
 
 pub use self::catalog::{Catalog, FileOption, Files, Named, OptionValue};
 pub use self::functions::{Example, examples, function_reference};
 pub use self::plan::*;
 use self::query::Query;
 
-/// Plans `query`.
-pub fn plan(query: &Arc<Query>, catalog: &mut dyn Catalog, options: Options) -> Result<Plan> {
+/// Plans `query`, unless `context` is cancelled meanwhile.
+pub fn plan(query: &Arc<Query>, catalog: &mut dyn Catalog, options: Options, context: Context) -> Result<Plan> {
     let (mut logical, schema) = bind::bind(query, catalog)?;
     if options.rewrite {
         rules::rewrite(&mut logical, |_, _| {})?;
     }
-    Ok(Plan { steps: fuse::fuse(logical, options)?, schema: schema.into() })
+    Ok(Plan { steps: fuse::fuse(logical, options, context)?, schema: schema.into() })
 }
 
 /// The logical plan as it was bound, and after each rule that changed it.

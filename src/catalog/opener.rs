@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use segfuse_io::{ReadOptions, Source};
 use segfuse_planner::query::{Cached, Name, Query};
-use segfuse_planner::{Files, Named, Table};
+use segfuse_planner::{Files, Named, Plan, Table};
 
 use super::{Contents, Entry, Held};
 use crate::statements::options;
@@ -40,6 +40,12 @@ impl<'a> Opener<'a> {
 
     pub fn for_view(session: &'a Session, view: &'a Name) -> Self {
         Self { view: Some(view), ..Self::new(session) }
+    }
+
+    /// Plans a query of `size` tokens, and opens the tables that it names.
+    pub fn plan(&mut self, query: &Arc<Query>, size: usize) -> Result<Plan> {
+        let settings = &self.session.settings;
+        segfuse_sql::with_stack(size, || segfuse_planner::plan(query, self, settings.options, settings.context()))
     }
 
     fn once(

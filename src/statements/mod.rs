@@ -61,8 +61,7 @@ impl Session {
 
     /// Plans the query once, so that a mistake in it shows now.
     pub(crate) fn view(&self, name: &Name, query: Arc<Query>, size: usize) -> Result<Entry> {
-        let mut opener = Opener::for_view(self, name);
-        segfuse_sql::with_stack(size, || segfuse_planner::plan(&query, &mut opener, self.settings.options))?;
+        Opener::for_view(self, name).plan(&query, size)?;
         Ok(Entry::View(query))
     }
 

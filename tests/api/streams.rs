@@ -13,6 +13,7 @@ pub const TESTS: Tests = named![
     a_stream_ends_in_its_error,
     a_dropped_stream_stops_only_its_own_query,
     a_running_query_is_cancelled,
+    planning_is_cancelled,
 ];
 
 fn a_stream_gives_what_collect_does(backend: Backend) {
@@ -55,4 +56,15 @@ fn a_running_query_is_cancelled(backend: Backend) {
     let error = (0..3).find_map(|_| reader.next_batch().err());
     assert_eq!(error.map(|error| error.kind()), Some(ErrorKind::Cancelled));
     assert_eq!(answer(&session, "SELECT count(*) FROM t"), "3000");
+}
+
+fn planning_is_cancelled(backend: Backend) {
+    let (session, control) = (session(cramped(backend)), Control::new());
+    control.cancel();
+    // Neither runs a stage.
+    let statements = ["EXPLAIN SELECT sum(i) FROM t", "CREATE VIEW v AS SELECT sum(i) FROM t"];
+    for sql in statements {
+        assert_eq!(session.controlled_by(&control).execute(sql).unwrap_err().kind(), ErrorKind::Cancelled, "{sql}");
+        session.execute(sql).unwrap();
+    }
 }

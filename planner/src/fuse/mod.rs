@@ -16,7 +16,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Field};
 use hashbrown::HashMap;
 use petgraph::graph::NodeIndex;
-use segfuse_ir::{Error, Result, Sink};
+use segfuse_ir::{Context, Error, Result, Sink};
 
 use self::demand::Need;
 pub use self::demand::{Demand, demands, split};
@@ -30,9 +30,9 @@ use crate::lower::{Shape, Slot};
 use crate::split::{Exchange, Exchanges};
 use crate::{Options, Scan, Step, column_type};
 
-pub fn fuse(plan: LogicalPlan, options: Options) -> Result<Vec<Step>> {
+pub fn fuse(plan: LogicalPlan, options: Options, context: Context) -> Result<Vec<Step>> {
     let demands = demands(&plan, &|_| true);
-    Ok(fuse_around(plan, demands, &Exchanges::default(), options)?.0)
+    Ok(fuse_around(plan, demands, &Exchanges::default(), options, context)?.0)
 }
 
 /// The steps of a query whose rows change hands at `exchanges`, and which of them do the handing over.
@@ -41,8 +41,9 @@ pub fn fuse_around(
     demands: BTreeMap<NodeIndex, Demand>,
     exchanges: &Exchanges,
     options: Options,
+    context: Context,
 ) -> Result<(Vec<Step>, Vec<Handover>)> {
-    let mut fusion = Fusion { exprs: Rc::new(std::mem::take(&mut plan.exprs)), ..Fusion::default() };
+    let mut fusion = Fusion { exprs: Rc::new(std::mem::take(&mut plan.exprs)), context, ..Fusion::default() };
     let mut open = HashMap::new();
     for (node, demand) in demands {
         let (operator, mut inputs) = (&plan.graph[node], vec![]);
@@ -90,6 +91,8 @@ pub fn fuse_around(
 #[derive(Default)]
 struct Fusion {
     exprs: Rc<Exprs>,
+    /// Asked at each stage: a thousand stages of a thousand columns take seconds to plan.
+    context: Context,
     steps: Vec<Step>,
     /// The operators whose rows are a step's result.
     done: HashMap<NodeIndex, Source>,

@@ -195,6 +195,7 @@ impl Fusion {
     }
 
     pub(super) fn emit(&mut self, open: Open, keep: Value, sink: Sink, slots: HashMap<ExprId, Slot>) -> Result<Source> {
+        self.context.proceed()?;
         if let Some(refusal) = open.refusal.take() {
             return Err(refusal);
         }

@@ -9,7 +9,7 @@ mod pieces;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
-use segfuse_ir::Result;
+use segfuse_ir::{Context, Result};
 
 pub use self::buckets::deal;
 pub(crate) use self::exchanges::{Exchange, Exchanges};
@@ -58,6 +58,7 @@ pub fn split(
     catalog: &mut dyn Catalog,
     in_blocks: &[String],
     options: Options,
+    context: Context,
 ) -> Result<Vec<Piece>> {
     let mut catalog = ByTypes { catalog, names: in_blocks, in_blocks: vec![] };
     let (mut logical, schema) = bind::bind(query, &mut catalog)?;
@@ -66,7 +67,7 @@ pub fn split(
     }
     let demands = fuse::demands(&logical, &fuse::is_portable);
     let exchanges = Exchanges::of(&logical, &demands, &catalog.in_blocks)?;
-    let (steps, handovers) = fuse::fuse_around(logical, demands, &exchanges, options)?;
+    let (steps, handovers) = fuse::fuse_around(logical, demands, &exchanges, options, context)?;
     Ok(pieces::pieces(&Plan { steps, schema: schema.into() }, &handovers, &catalog.in_blocks))
 }
 

@@ -56,7 +56,7 @@ fn parse(sql: &str) -> Arc<Query> {
 }
 
 fn try_plan(sql: &str, options: Options) -> Result<Plan> {
-    segfuse_planner::plan(&parse(sql), &mut Tables, options)
+    segfuse_planner::plan(&parse(sql), &mut Tables, options, Default::default())
 }
 
 fn plan(sql: &str) -> Plan {
