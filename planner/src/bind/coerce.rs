@@ -18,6 +18,12 @@ pub enum Conversion {
     TryCast,
 }
 
+impl Conversion {
+    pub fn written(lenient: bool) -> Self {
+        if lenient { Self::TryCast } else { Self::Cast }
+    }
+}
+
 pub(super) fn fits(value: i128, ty: Type) -> bool {
     ty.range().is_none_or(|(least, greatest)| (least..=greatest).contains(&value))
 }
@@ -96,13 +102,10 @@ impl Exprs {
 
     /// What a cast says of a value that it cannot convert.
     pub fn cast_failure(&self, cast: ExprId) -> String {
-        let (value, to) = (self[cast].arguments[0], self[cast].ty.item());
+        let (value, to) = (self[cast].arguments[0], with_range(self[cast].ty.item()));
         match self[value].ty.item() {
             _ if self.text(value).is_some() => format!("cannot cast {} to {to}", self.brief(value)),
             from @ SqlType::Text => format!("cannot cast {from} to {to}: a value of {} spells none", self.brief(value)),
-            from if matches!(to, SqlType::Temporal(DataType::Timestamp(TimeUnit::Nanosecond, _))) => {
-                format!("cannot cast {from} to {to} in nanoseconds, which only reach from 1677 to 2262")
-            }
             from => format!("cannot cast {from} to {to}: a value is out of range"),
         }
     }
@@ -115,7 +118,8 @@ impl Exprs {
     pub fn convert(&mut self, id: ExprId, to: &SqlType, how: Conversion, place: &Place) -> Result<ExprId> {
         let (from, lenient) = (self[id].ty.clone(), how == Conversion::TryCast);
         if from == *to {
-            return Ok(if how == Conversion::Implicit { self.settled(id) } else { self.wholly_settled(id) });
+            let settled = if how == Conversion::Implicit { self.settled(id) } else { self.wholly_settled(id) };
+            return Ok(self.traced(settled, id, lenient));
         }
         to.check_size().map_err(|error| error.at(place))?;
         let null = |exprs: &mut Self| Ok(exprs.add(Kind::Literal(Literal::Null), vec![], to.clone(), place));
@@ -126,8 +130,8 @@ impl Exprs {
             let list = self.unboxed(id);
             return self.convert(list, &to.unboxed(), how, place).map(|list| self.reboxed(list, to.clone()));
         }
-        if let Some(literal) = self.convert_parts(id, to, how, place)? {
-            return Ok(literal);
+        if let Some(cast) = self.convert_parts(id, to, how, place)? {
+            return Ok(self.traced(cast, id, lenient));
         }
         if !is_castable(&from, to) {
             let is_nested = |ty: &SqlType| matches!(ty, SqlType::List(_) | SqlType::Opaque(_));
@@ -147,10 +151,19 @@ impl Exprs {
         match (scalar, how) {
             (Some(scalar), _) => Ok(self.constant(scalar, to.clone(), place)),
             (_, Conversion::Implicit) if self.text(id).is_some() => {
-                Err(Error::new(ErrorKind::Compute, format!("cannot cast {} to {to}", self.brief(id))).at(place))
+                let message = format!("cannot cast {} to {}", self.brief(id), with_range(to));
+                Err(Error::new(ErrorKind::Compute, message).at(place))
             }
             _ => Ok(self.add(Kind::Cast { lenient }, vec![id], to.clone(), place)),
         }
+    }
+
+    /// Remembers that `cast` was made of the parts of `written`, which GROUP BY may name as a whole.
+    fn traced(&mut self, cast: ExprId, written: ExprId, lenient: bool) -> ExprId {
+        if cast > written && self.call(written).is_some() {
+            self.cast_from.entry(cast).or_insert((written, lenient));
+        }
+        cast
     }
 
     /// Casts a list or a struct that is written out, part by part.
@@ -210,6 +223,12 @@ impl Exprs {
         };
         (to == Type::Bool || fits(whole, to)).then(|| Scalar::integer(to, whole))
     }
+}
+
+/// A type's name, and its range where the name hides how narrow that is.
+fn with_range(ty: &SqlType) -> String {
+    let is_narrow = matches!(ty, SqlType::Temporal(DataType::Timestamp(TimeUnit::Nanosecond, _)));
+    format!("{ty}{}", if is_narrow { " in nanoseconds (1677-09-21 to 2262-04-11)" } else { "" })
 }
 
 /// The quotient, rounded half away from zero.

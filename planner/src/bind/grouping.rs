@@ -5,6 +5,7 @@ use petgraph::graph::NodeIndex;
 use recursive::recursive;
 use segfuse_ir::{Error, Result, position_or_push};
 
+use super::coerce::Conversion;
 use super::select::Block;
 use super::{Arguments, Binder};
 use crate::expr::{Aggregate, ExprId, Exprs, Kind, Named, Over};
@@ -28,6 +29,7 @@ impl Binder<'_> {
         let mut groups = Groups { sets: vec![], operator: block.operator, moved: HashMap::new() };
         let mut columns = HashMap::new();
         for set in sets {
+            self.context.proceed()?;
             groups.operator = self.plan.add(Operator::Group { keys: vec![] }, [block.operator]);
             let (exprs, mut keys) = (&mut self.plan.exprs, vec![]);
             for &key in set {
@@ -58,6 +60,7 @@ impl Binder<'_> {
             }
         }
         for id in block.exprs_mut() {
+            self.context.proceed()?;
             *id = groups.onto(exprs, *id).map_err(|path| {
                 let named = path.iter().rev().find_map(|id| self.scope.references.iter().find(|it| it.0 == *id));
                 let name = named.map_or_else(|| exprs.brief(path[0]), |(_, name)| name.text.clone());
@@ -102,6 +105,12 @@ impl Groups {
         if let [only] = values[..] { only } else { exprs.united(self.operator, values, exprs.brief(id).into()) }
     }
 
+    /// Whether `id` is a key that was cast part by part, and so no longer shows.
+    fn is_cast_key(&self, exprs: &Exprs, id: ExprId) -> bool {
+        let mut earlier = std::iter::successors(Some(id), |id| exprs.cast_from.get(id).map(|from| from.0)).skip(1);
+        earlier.any(|written| self.sets.iter().any(|(_, keys)| keys.contains(&written)))
+    }
+
     /// Fails with the path up from a column that is neither a key nor aggregated.
     #[recursive]
     fn onto(&mut self, exprs: &mut Exprs, id: ExprId) -> Result<ExprId, Vec<ExprId>> {
@@ -110,6 +119,12 @@ impl Groups {
         }
         let arguments = exprs[id].arguments.clone();
         let result = match exprs[id].kind.clone() {
+            _ if self.is_cast_key(exprs, id) => {
+                let ((written, lenient), ty, place) =
+                    (exprs.cast_from[&id], exprs[id].ty.clone(), exprs[id].place.clone());
+                let (key, how) = (self.onto(exprs, written)?, Conversion::written(lenient));
+                exprs.convert(key, &ty, how, &place).map_err(|_| vec![id])?
+            }
             _ if !exprs[id].facts.reads_rows => id,
             _ if exprs[id].is_column() => return Err(vec![id]),
             Kind::Aggregate(aggregate) if aggregate.over == Over::Block => {

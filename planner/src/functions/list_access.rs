@@ -8,7 +8,6 @@ use crate::bind::Arguments;
 use crate::expr::{Direction, ExprId};
 use crate::lower::{Call, Code, Element, Lowered};
 use crate::query::Literal;
-use crate::tuning::MAX_UNROLLED;
 use crate::types::{BIGINT, BOOLEAN, INTEGER, SqlType};
 
 /// Enough for a list of 2^32 elements, the most that a range makes.
@@ -138,12 +137,8 @@ fn guided(a: &mut Arguments, wanted: &str, accepts: fn(&SqlType) -> bool, guide:
 }
 
 fn searched(a: &mut Arguments) -> Result<()> {
-    let (item, list, value) = (a.list_and_item(0, 1)?, a.values[0], a.values[1]);
-    let exprs = a.exprs();
-    let is_short = matches!(exprs.call(list), Some(("list_value", items)) if items.len() as i128 <= MAX_UNROLLED);
-    match item {
-        // Within a lambda any other list is sorted first, and these are too wide for that.
-        item if item.is_wide_decimal() && (is_short || exprs[value].facts.lambdas == 0) => Ok(()),
+    match a.list_and_item(0, 1)? {
+        item if item.is_wide_decimal() => Ok(()),
         item if item.is_keyed_by_text() || item == SqlType::Interval => {
             Err(Error::unsupported(format_args!("searching a list of {item}")))
         }
@@ -246,6 +241,10 @@ fn contains(c: &Call) -> Lowered {
 /// For many values against one list: sorts it once, and searches it for each. Gives how many items are less than
 /// `value`, and whether one equals it.
 fn search(c: &Call, (over, item): (Elements, Value), value: Value) -> (Value, Value) {
+    if c.item_type(0).is_wide_decimal() {
+        let error = Error::unsupported(format_args!("searching a list of {} within a lambda", c.item_type(0)));
+        c.refuse(error.at(&c.exprs[c.id].place));
+    }
     let sorted = c.op(Op::Sorted { over, value: item });
     let count = c.array_len(sorted, over);
     let less = c.last_position(SEARCH_STEPS, |n| c.and(c.le(n, count), c.lt(c.at(sorted, c.sub(n, 1)), value)));
