@@ -33,18 +33,19 @@ use self::query::Query;
 
 /// Plans `query`, unless `context` is cancelled meanwhile.
 pub fn plan(query: &Arc<Query>, catalog: &mut dyn Catalog, options: Options, context: Context) -> Result<Plan> {
-    let (mut logical, schema) = bind::bind(query, catalog)?;
+    let (mut logical, schema) = bind::bind(query, catalog, &context)?;
     if options.rewrite {
-        rules::rewrite(&mut logical, |_, _| {})?;
+        rules::rewrite(&mut logical, &context, |_, _| {})?;
     }
     Ok(Plan { steps: fuse::fuse(logical, options, context)?, schema: schema.into() })
 }
 
 /// The logical plan as it was bound, and after each rule that changed it.
 pub fn rewrites(query: &Arc<Query>, catalog: &mut dyn Catalog) -> Result<Vec<(&'static str, String)>> {
-    let (mut logical, _) = bind::bind(query, catalog)?;
+    let context = Context::default();
+    let (mut logical, _) = bind::bind(query, catalog, &context)?;
     let mut plans = vec![("bound", logical.to_string())];
-    rules::rewrite(&mut logical, |rule, plan| plans.push((rule, plan.to_string())))?;
+    rules::rewrite(&mut logical, &context, |rule, plan| plans.push((rule, plan.to_string())))?;
     plans.dedup_by(|later, earlier| later.1 == earlier.1);
     Ok(plans)
 }

@@ -115,7 +115,7 @@ impl Codec {
             SideTable::Mapped { formula, .. } => {
                 let arrays = self.handles.arrays(&formula.inputs()[0])[done..].par_iter();
                 let results: Vec<_> =
-                    arrays.map(|it| formula.evaluate(std::slice::from_ref(it))).collect::<Result<_>>()?;
+                    arrays.map(|it| formula.evaluate(std::slice::from_ref(it), context)).collect::<Result<_>>()?;
                 (formula.result(), self.encode_flat(&results, Encoding::of(&formula.result()), context)?)
             }
             SideTable::ListItems(data_type @ DataType::List(item)) => {
@@ -194,14 +194,14 @@ impl Codec {
         let inputs = inputs.map(|(column, ty)| self.decode_column(column, ty, context)?.ok_or_else(too_large));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         if !formula.is_per_item() {
-            return formula.evaluate(&inputs);
+            return formula.evaluate(&inputs, context);
         }
         // One list may be as long as a table.
         let columns: Vec<_> = inputs.iter().filter_map(list_items).collect();
         let items = Chunk { rows: columns[0].len(), columns };
         let pieces: Vec<_> =
             if items.rows > FORMULA_ROWS { pieces(&items, FORMULA_ROWS).collect() } else { vec![items] };
-        let results = pieces.par_iter().map(|piece| context.proceed().and_then(|()| formula.evaluate(&piece.columns)));
+        let results = pieces.par_iter().map(|piece| formula.evaluate(&piece.columns, context));
         let results: Vec<_> = results.collect::<Result<_>>()?;
         let results = concat(&Vec::from_iter(results.iter().map(AsRef::as_ref))).map_err(|_| too_large())?;
         with_items::<i32>(&inputs[0], results, context)

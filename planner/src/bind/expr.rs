@@ -23,6 +23,7 @@ impl Binder<'_> {
         if let Some(id) = shared.and_then(|shared| self.scope.shared.get(&shared)) {
             return Ok(*id);
         }
+        self.context.proceed()?;
         let id = self.any_expr(expr).map_err(|error| error.at(&expr.place))?;
         let node = &self.plan.exprs[id];
         if node.facts.depth > MAX_DEPTH {

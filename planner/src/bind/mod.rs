@@ -22,7 +22,7 @@ use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::{Field, Schema};
 use hashbrown::HashMap;
 use recursive::recursive;
-use segfuse_ir::{Error, Place, Result};
+use segfuse_ir::{Context, Error, Place, Result};
 
 pub use self::arguments::Arguments;
 pub use self::join::IF_MATCHED;
@@ -34,9 +34,10 @@ use crate::query::{Expr, Literal, Name, Query};
 use crate::types::{BIGINT, SqlType};
 use crate::{Catalog, Named, Table};
 
-pub fn bind(query: &Arc<Query>, catalog: &mut dyn Catalog) -> Result<(LogicalPlan, Schema)> {
+pub fn bind(query: &Arc<Query>, catalog: &mut dyn Catalog, context: &Context) -> Result<(LogicalPlan, Schema)> {
     let mut binder = Binder {
         catalog,
+        context,
         plan: LogicalPlan::default(),
         relations: HashMap::new(),
         scope: Scope::default(),
@@ -54,6 +55,7 @@ pub fn bind(query: &Arc<Query>, catalog: &mut dyn Catalog) -> Result<(LogicalPla
 
 struct Binder<'c> {
     catalog: &'c mut dyn Catalog,
+    context: &'c Context,
     plan: LogicalPlan,
     /// A query that is reached twice is bound once.
     relations: HashMap<*const Query, Rc<Relation>>,
@@ -110,6 +112,7 @@ impl Binder<'_> {
                 self.combined(*operator, *by_name, inputs, place).map_err(|error| error.at(place))?
             }
         });
+        self.context.proceed()?;
         self.relations.insert(Arc::as_ptr(query), relation.clone());
         Ok(relation)
     }

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray, StringArray, StringBuild
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Int64Type};
-use segfuse_ir::{Error, ErrorKind, Result};
+use segfuse_ir::{Context, Error, ErrorKind, Result};
 
 use crate::expr::Named;
 
@@ -86,7 +86,7 @@ impl Formula {
 
     /// A value for each row of `inputs`, whose lists span their whole children; with no inputs, one value. A formula
     /// that [is per item](Self::is_per_item) is given the items.
-    pub fn evaluate(&self, inputs: &[ArrayRef]) -> Result<ArrayRef> {
+    pub fn evaluate(&self, inputs: &[ArrayRef], context: &Context) -> Result<ArrayRef> {
         let mut values: Vec<ArrayRef> = vec![];
         for term in &self.terms {
             values.push(match term {
@@ -94,9 +94,10 @@ impl Formula {
                 Term::Constant(value) => value.clone(),
                 Term::Call(kernel, arguments, result) => {
                     let arrays = arguments.iter().map(|term| values[*term].clone()).collect();
-                    (kernel.definition)(&Inputs::new(arrays, result))?
+                    (kernel.definition)(&Inputs { context: Some(context), ..Inputs::new(arrays, result) })?
                 }
             });
+            context.proceed()?;
         }
         values.pop().ok_or_else(|| Error::internal("a formula is empty"))
     }
@@ -119,12 +120,14 @@ pub struct Inputs<'a> {
     pub arrays: Vec<ArrayRef>,
     pub rows: usize,
     pub result: &'a DataType,
+    /// Once it is cancelled, the rows that are left get NULL, and the formula fails.
+    context: Option<&'a Context>,
 }
 
 impl<'a> Inputs<'a> {
     pub fn new(arrays: Vec<ArrayRef>, result: &'a DataType) -> Self {
         let rows = arrays.iter().map(|array| array.len()).find(|len| *len != 1).unwrap_or(1);
-        Self { arrays, rows, result }
+        Self { arrays, rows, result, context: None }
     }
 
     /// An argument with a value for each row.
@@ -140,7 +143,8 @@ impl<'a> Inputs<'a> {
         let nulls: Vec<NullBuffer> = self.arrays.iter().filter_map(|array| array.logical_nulls()).collect();
         (0..self.rows).map(move |row| {
             let is_valid = nulls.iter().all(|nulls| nulls.is_valid(row.min(nulls.len() - 1)));
-            is_valid.then(|| value(Row { arrays: &self.arrays, row })).flatten()
+            let is_wanted = self.context.is_none_or(|context| context.proceed().is_ok());
+            (is_valid && is_wanted).then(|| value(Row { arrays: &self.arrays, row })).flatten()
         })
     }
 

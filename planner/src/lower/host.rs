@@ -148,7 +148,7 @@ impl Lowering {
     pub fn computed(&self, formula: Formula, inputs: &[Lowered], owner: Option<ExprId>) -> Nullable {
         let ty = Encoding::of(&formula.result()).machine_type();
         if inputs.is_empty() {
-            let value = formula.evaluate(&[]).unwrap_or_else(|error| {
+            let value = formula.evaluate(&[], &Default::default()).unwrap_or_else(|error| {
                 self.refuse(error);
                 new_empty_array(&formula.result())
             });

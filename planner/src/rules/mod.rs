@@ -17,7 +17,7 @@ mod unobserved_list_order;
 mod unobserved_row_order;
 
 use petgraph::graph::NodeIndex;
-use segfuse_ir::{Error, Result};
+use segfuse_ir::{Context, Error, Result};
 
 use crate::expr::{ExprId, Exprs};
 use crate::logical::LogicalPlan;
@@ -45,9 +45,14 @@ const RULES: [(&str, Rule); 12] = [
 ];
 
 /// Runs each rule once over the plan, and shows `observe` the plan after each.
-pub fn rewrite(plan: &mut LogicalPlan, mut observe: impl FnMut(&'static str, &LogicalPlan)) -> Result<()> {
+pub fn rewrite(
+    plan: &mut LogicalPlan,
+    context: &Context,
+    mut observe: impl FnMut(&'static str, &LogicalPlan),
+) -> Result<()> {
     let nodes: Vec<_> = plan.graph.node_indices().collect();
     for (name, rule) in RULES {
+        context.proceed()?;
         match rule {
             Rule::Expression(rewrite) => rewrite_expressions(plan, name, rewrite)?,
             Rule::Operator(rewrite) => {

@@ -61,9 +61,9 @@ pub fn split(
     context: Context,
 ) -> Result<Vec<Piece>> {
     let mut catalog = ByTypes { catalog, names: in_blocks, in_blocks: vec![] };
-    let (mut logical, schema) = bind::bind(query, &mut catalog)?;
+    let (mut logical, schema) = bind::bind(query, &mut catalog, &context)?;
     if options.rewrite {
-        rules::rewrite(&mut logical, |_, _| {})?;
+        rules::rewrite(&mut logical, &context, |_, _| {})?;
     }
     let demands = fuse::demands(&logical, &fuse::is_portable);
     let exchanges = Exchanges::of(&logical, &demands, &catalog.in_blocks)?;
