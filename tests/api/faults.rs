@@ -42,7 +42,8 @@ fn a_refused_host_allocation_is_retried_or_reported(backend: Backend) {
         ["SELECT list_sort(xs) FROM t WHERE i < 9", QUERIES[4], "SELECT median(v) FROM t GROUP BY i % 2 ORDER BY 1"]
     {
         let failed = (0..).take_while(|successes| {
-            let session = session(Session::builder().backend(backend).failing_allocation(*successes));
+            let fresh = || session(Session::builder().backend(backend).failing_allocation(*successes));
+            let session = fresh();
             // The failure is set anew for each query, so the checked run meets it too.
             match session.execute(sql) {
                 Ok(_) => was_retried(&checked(&session, sql)),
@@ -51,8 +52,11 @@ fn a_refused_host_allocation_is_retried_or_reported(backend: Backend) {
                         error.kind() == ErrorKind::Limit && error.message().starts_with("out of memory"),
                         "{error}"
                     );
-                    // This one allocates nothing, and so is spared the failure.
-                    assert_eq!(answer(&session, "SELECT i FROM t LIMIT 1 OFFSET 7"), "7");
+                    // This one allocates only to download its row, and may meet the failure there in any session.
+                    let later = "SELECT i FROM t LIMIT 1 OFFSET 7";
+                    if backend == Backend::Cpu || fresh().execute(later).is_ok() {
+                        assert_eq!(answer(&session, later), "7");
+                    }
                     true
                 }
             }

@@ -50,6 +50,7 @@ def test_ctrl_c_stops_a_query_while_other_threads_run(python, backend, run):
         import os, signal, threading, segfuse
         signal.signal(signal.SIGINT, signal.default_int_handler)
         session = segfuse.Session(backend={backend!r}, memory_limit="64MB", gpu_memory_limit="256MB")
+        session.execute("SELECT max(i * i) FROM range(4) t(i)")
         frame = session.sql({ENDLESS!r})
         threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
@@ -61,7 +62,8 @@ def test_ctrl_c_stops_a_query_while_other_threads_run(python, backend, run):
         except KeyboardInterrupt:
             print("as before")
     """
-    assert python(code) == "stopped ['script.py'] 6\nas before"
+    # NVRTC 13.0 takes SIGINT for itself during its first compilation. With no cache, that is the first query's.
+    assert python(code, SEGFUSE_CACHE_DIR=os.devnull) == "stopped ['script.py'] 6\nas before"
 
 
 def test_ctrl_c_stops_the_reading_of_an_endless_stream(python):
