@@ -31,6 +31,16 @@ pub fn await_compilations() {
     }
 }
 
+/// A compilation frees tens of megabytes in small pieces, which glibc would keep, for each thread anew.
+#[allow(unsafe_code)]
+fn return_freed_memory() {
+    // SAFETY: this touches only memory that is free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 pub(crate) struct Job<T> {
     outcome: Receiver<Result<T>>,
     has_ended: bool,
@@ -40,8 +50,11 @@ impl<T: Send + 'static> Job<T> {
     pub fn start(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<Self> {
         let ((sender, outcome), running) = (mpsc::channel(), RUNNING.clone());
         let spawned = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-            let _running = running;
             _ = sender.send(work());
+            drop(running);
+            if Arc::strong_count(&RUNNING) == 1 {
+                return_freed_memory();
+            }
         });
         spawned.map_err(|cause| gpu_error(format!("cannot start a thread to compile a kernel: {cause}")))?;
         Ok(Self { outcome, has_ended: false })
