@@ -130,6 +130,11 @@ impl<'a> Inputs<'a> {
         Self { arrays, rows, result, context: None }
     }
 
+    /// Fails once the query is cancelled.
+    pub fn proceed(&self) -> Result<()> {
+        self.context.map_or(Ok(()), Context::proceed)
+    }
+
     /// An argument with a value for each row.
     pub fn repeated(&self, index: usize) -> Result<ArrayRef> {
         match &self.arrays[index] {
@@ -143,8 +148,7 @@ impl<'a> Inputs<'a> {
         let nulls: Vec<NullBuffer> = self.arrays.iter().filter_map(|array| array.logical_nulls()).collect();
         (0..self.rows).map(move |row| {
             let is_valid = nulls.iter().all(|nulls| nulls.is_valid(row.min(nulls.len() - 1)));
-            let is_wanted = self.context.is_none_or(|context| context.proceed().is_ok());
-            (is_valid && is_wanted).then(|| value(Row { arrays: &self.arrays, row })).flatten()
+            (is_valid && self.proceed().is_ok()).then(|| value(Row { arrays: &self.arrays, row })).flatten()
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Datum, Scalar};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBuilder, Datum, Scalar};
 use arrow::compute::kernels::comparison::{ilike, like};
 use arrow::error::ArrowError;
 use regex::{Captures, Regex};
@@ -13,6 +13,7 @@ use super::formula::Row;
 use super::text::{to_flag, to_text};
 use super::{Bind, Definition, Function, Inputs, Kernel, host};
 use crate::bind::Arguments;
+use crate::tuning::{LIKE_COMPILING_BYTES, LIKE_STEPS};
 use crate::types::{BIGINT, BOOLEAN, SqlType};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -92,8 +93,26 @@ fn fits(inputs: &Inputs, kernel: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArr
     let patterns =
         patterns.texts(|row| Some(with_backslashes(row.text(0), row.optional(1, Row::text).unwrap_or(""))))?;
     let texts = inputs.repeated(0)?;
-    let result = if patterns.len() == 1 { kernel(&texts, &Scalar::new(patterns)) } else { kernel(&texts, &patterns) };
-    Ok(Arc::new(result.map_err(|error| Error::invalid(format!("a pattern of LIKE is not valid: {error}")))?))
+    let mean_bytes = |texts: &ArrayRef| {
+        let offsets = texts.as_string::<i32>().offsets();
+        (offsets.last() - offsets.first()) as usize / texts.len().max(1) + 1
+    };
+    // Arrow's kernel cannot be cancelled, so it gets a stretch of rows at a time.
+    let compiling = if patterns.len() == 1 { 0 } else { LIKE_COMPILING_BYTES };
+    let step = LIKE_STEPS.div_ceil((mean_bytes(&texts) + compiling) * mean_bytes(&patterns));
+    let mut result = BooleanBuilder::with_capacity(inputs.rows);
+    for start in (0..inputs.rows).step_by(step) {
+        inputs.proceed()?;
+        let stretch = |array: &ArrayRef| array.slice(start, step.min(inputs.rows - start));
+        let fitting = match patterns.len() {
+            1 => kernel(&stretch(&texts), &Scalar::new(&patterns)),
+            _ => kernel(&stretch(&texts), &stretch(&patterns)),
+        };
+        result.append_array(
+            &fitting.map_err(|error| Error::invalid(format!("a pattern of LIKE is not valid: {error}")))?,
+        );
+    }
+    Ok(Arc::new(result.finish()))
 }
 
 /// Arrow's patterns always escape with a backslash.
