@@ -203,8 +203,6 @@ impl Node {
 pub struct Exprs {
     nodes: Vec<Node>,
     interned: HashMap<(Kind, Vec<ExprId>, SqlType), ExprId>,
-    /// For a written list or struct that was cast part by part: what it was before, and whether by TRY_CAST.
-    pub cast_from: HashMap<ExprId, (ExprId, bool)>,
 }
 
 impl Exprs {

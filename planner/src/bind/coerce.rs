@@ -18,12 +18,6 @@ pub enum Conversion {
     TryCast,
 }
 
-impl Conversion {
-    pub fn written(lenient: bool) -> Self {
-        if lenient { Self::TryCast } else { Self::Cast }
-    }
-}
-
 pub(super) fn fits(value: i128, ty: Type) -> bool {
     ty.range().is_none_or(|(least, greatest)| (least..=greatest).contains(&value))
 }
@@ -118,8 +112,7 @@ impl Exprs {
     pub fn convert(&mut self, id: ExprId, to: &SqlType, how: Conversion, place: &Place) -> Result<ExprId> {
         let (from, lenient) = (self[id].ty.clone(), how == Conversion::TryCast);
         if from == *to {
-            let settled = if how == Conversion::Implicit { self.settled(id) } else { self.wholly_settled(id) };
-            return Ok(self.traced(settled, id, lenient));
+            return Ok(if how == Conversion::Implicit { self.settled(id) } else { self.wholly_settled(id) });
         }
         to.check_size().map_err(|error| error.at(place))?;
         let null = |exprs: &mut Self| Ok(exprs.add(Kind::Literal(Literal::Null), vec![], to.clone(), place));
@@ -131,7 +124,7 @@ impl Exprs {
             return self.convert(list, &to.unboxed(), how, place).map(|list| self.reboxed(list, to.clone()));
         }
         if let Some(cast) = self.convert_parts(id, to, how, place)? {
-            return Ok(self.traced(cast, id, lenient));
+            return Ok(cast);
         }
         if !is_castable(&from, to) {
             let is_nested = |ty: &SqlType| matches!(ty, SqlType::List(_) | SqlType::Opaque(_));
@@ -156,14 +149,6 @@ impl Exprs {
             }
             _ => Ok(self.add(Kind::Cast { lenient }, vec![id], to.clone(), place)),
         }
-    }
-
-    /// Remembers that `cast` was made of the parts of `written`, which GROUP BY may name as a whole.
-    fn traced(&mut self, cast: ExprId, written: ExprId, lenient: bool) -> ExprId {
-        if cast > written && self.call(written).is_some() {
-            self.cast_from.entry(cast).or_insert((written, lenient));
-        }
-        cast
     }
 
     /// Casts a list or a struct that is written out, part by part.

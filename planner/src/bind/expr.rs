@@ -47,7 +47,8 @@ impl Binder<'_> {
             ExprKind::Case { arms, otherwise } => self.case(arms, otherwise.as_ref(), place),
             ExprKind::Cast { expr, to, lenient } => {
                 let value = self.expr(expr)?;
-                self.plan.exprs.convert(value, &SqlType::of(to), Conversion::written(*lenient), place)
+                let how = if *lenient { Conversion::TryCast } else { Conversion::Cast };
+                self.plan.exprs.convert(value, &SqlType::of(to), how, place)
             }
             ExprKind::Subquery(query) => self.subquery(query, place),
             ExprKind::InSubquery { value, query } => self.in_subquery(value, query, place),

@@ -21,12 +21,21 @@ struct Groups {
     /// The only set's operator, or else the union of all.
     operator: NodeIndex,
     moved: HashMap<ExprId, ExprId>,
+    /// The keys that are lists or structs written out. A cast goes into their parts, and so hides them.
+    written: Vec<ExprId>,
+}
+
+/// Why an expression cannot be moved onto the groups.
+enum Obstacle {
+    /// The path up from a column that is neither a key nor aggregated.
+    Stray(Vec<ExprId>),
+    Other(Error),
 }
 
 impl Binder<'_> {
     /// Groups by each of `sets` of keys. `home` says where a column has to be, should one be left over.
     pub(super) fn group(&mut self, block: &mut Block, sets: &[Vec<ExprId>], home: &str) -> Result<()> {
-        let mut groups = Groups { sets: vec![], operator: block.operator, moved: HashMap::new() };
+        let mut groups = Groups { sets: vec![], operator: block.operator, moved: HashMap::new(), written: vec![] };
         let mut columns = HashMap::new();
         for set in sets {
             self.context.proceed()?;
@@ -57,11 +66,18 @@ impl Binder<'_> {
                 let column =
                     groups.of_each(exprs, key, |_, operator, _| *columns.get(&(operator, key)).unwrap_or(&null));
                 groups.moved.insert(key, column);
+                if matches!(exprs.call(key), Some(("list_value" | "struct_pack", _))) {
+                    groups.written.push(key);
+                }
             }
         }
         for id in block.exprs_mut() {
             self.context.proceed()?;
-            *id = groups.onto(exprs, *id).map_err(|path| {
+            *id = groups.onto(exprs, *id).map_err(|obstacle| {
+                let path = match obstacle {
+                    Obstacle::Stray(path) => path,
+                    Obstacle::Other(error) => return error,
+                };
                 let named = path.iter().rev().find_map(|id| self.scope.references.iter().find(|it| it.0 == *id));
                 let name = named.map_or_else(|| exprs.brief(path[0]), |(_, name)| name.text.clone());
                 let place = named.map_or(&exprs[*id].place, |(_, name)| &name.place);
@@ -105,28 +121,22 @@ impl Groups {
         if let [only] = values[..] { only } else { exprs.united(self.operator, values, exprs.brief(id).into()) }
     }
 
-    /// Whether `id` is a key that was cast part by part, and so no longer shows.
-    fn is_cast_key(&self, exprs: &Exprs, id: ExprId) -> bool {
-        let mut earlier = std::iter::successors(Some(id), |id| exprs.cast_from.get(id).map(|from| from.0)).skip(1);
-        earlier.any(|written| self.sets.iter().any(|(_, keys)| keys.contains(&written)))
+    /// The written key of which `id` could be a cast.
+    fn cast_key(&self, exprs: &mut Exprs, id: ExprId) -> Option<(ExprId, Conversion)> {
+        let alike: Vec<_> = self.written.iter().copied().filter(|key| exprs[*key].kind == exprs[id].kind).collect();
+        let mut casts = alike.into_iter().flat_map(|key| [Conversion::Cast, Conversion::TryCast].map(|how| (key, how)));
+        casts.find(|(key, how)| exprs.convert(*key, &exprs[id].ty.clone(), *how, &Default::default()).ok() == Some(id))
     }
 
-    /// Fails with the path up from a column that is neither a key nor aggregated.
     #[recursive]
-    fn onto(&mut self, exprs: &mut Exprs, id: ExprId) -> Result<ExprId, Vec<ExprId>> {
+    fn onto(&mut self, exprs: &mut Exprs, id: ExprId) -> Result<ExprId, Obstacle> {
         if let Some(moved) = self.moved.get(&id) {
             return Ok(*moved);
         }
         let arguments = exprs[id].arguments.clone();
         let result = match exprs[id].kind.clone() {
-            _ if self.is_cast_key(exprs, id) => {
-                let ((written, lenient), ty, place) =
-                    (exprs.cast_from[&id], exprs[id].ty.clone(), exprs[id].place.clone());
-                let (key, how) = (self.onto(exprs, written)?, Conversion::written(lenient));
-                exprs.convert(key, &ty, how, &place).map_err(|_| vec![id])?
-            }
             _ if !exprs[id].facts.reads_rows => id,
-            _ if exprs[id].is_column() => return Err(vec![id]),
+            _ if exprs[id].is_column() => return Err(Obstacle::Stray(vec![id])),
             Kind::Aggregate(aggregate) if aggregate.over == Over::Block => {
                 self.of_each(exprs, id, |exprs, operator, _| {
                     let aggregate = Aggregate { over: Over::Groups(operator), ..aggregate.clone() };
@@ -135,7 +145,7 @@ impl Groups {
             }
             Kind::Grouping => {
                 if let Some(stray) = arguments.iter().find(|it| self.sets.iter().all(|(_, keys)| !keys.contains(it))) {
-                    return Err(vec![*stray, id]);
+                    return Err(Obstacle::Stray(vec![*stray, id]));
                 }
                 self.of_each(exprs, id, |exprs, _, keys| {
                     let bits = arguments.iter().fold(0, |bits, key| 2 * bits + i128::from(!keys.contains(key)));
@@ -144,11 +154,22 @@ impl Groups {
             }
             _ => {
                 let arguments = arguments.into_iter().map(|argument| self.onto(exprs, argument));
-                let arguments = arguments.collect::<Result<_, _>>().map_err(|mut path| {
-                    path.push(id);
-                    path
-                })?;
-                exprs.with_arguments(id, arguments)
+                match (arguments.collect::<Result<_, _>>(), self.cast_key(exprs, id)) {
+                    // The key and its parts are NULL in different sets, and it is not known which of them was meant.
+                    (Ok(_), Some(_)) if self.sets.len() > 1 => {
+                        let error = Error::unsupported(
+                            "a cast of a list or struct that is a key of grouping sets, as its parts are",
+                        );
+                        return Err(Obstacle::Other(error.at(&exprs[id].place).with_help("cast it in an outer query")));
+                    }
+                    (Ok(arguments), _) => exprs.with_arguments(id, arguments),
+                    (Err(Obstacle::Stray(_)), Some((key, how))) => {
+                        let (ty, place) = (exprs[id].ty.clone(), exprs[id].place.clone());
+                        exprs.convert(self.moved[&key], &ty, how, &place).map_err(Obstacle::Other)?
+                    }
+                    (Err(Obstacle::Stray(path)), None) => return Err(Obstacle::Stray([path, vec![id]].concat())),
+                    (Err(other), _) => return Err(other),
+                }
             }
         };
         self.moved.insert(id, result);
