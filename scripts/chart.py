@@ -37,14 +37,13 @@ class Panel:
     bars: list[Bar]
 
 
-def read_panels(paths: list[Path]) -> tuple[dict[str, Panel], str]:
-    """By suite, and the hardware. The files are runs of different rows on one kind of machine."""
+def read_panels(paths: list[Path]) -> dict[str, Panel]:
+    """By suite. Several files may have different rows of one suite, if they come from one kind of machine."""
     panels: dict[str, Panel] = {}
-    hardware: set[str] = set()
     for path in paths:
         results = json.loads(path.read_text())
         machine = results["machine"]
-        hardware.update(filter(None, [machine["gpu"], f"{machine['threads']} CPU threads"]))
+        hardware = ", ".join(filter(None, [machine["gpu"], f"{machine['threads']} CPU threads"]))
         for suite, title in SUITES.items():
             rows = [row for row in results["rows"] if row["suite"] == suite]
             if wrong := [row["workload"] for row in rows if row["problems"]]:
@@ -55,8 +54,8 @@ def read_panels(paths: list[Path]) -> tuple[dict[str, Panel], str]:
                 if row["speed_up"] is not None
             ]
             if bars:
-                panels.setdefault(suite, Panel(title, [])).bars.extend(bars)
-    return panels, ", ".join(sorted(hardware))
+                panels.setdefault(suite, Panel(f"{title} ({hardware})", [])).bars.extend(bars)
+    return panels
 
 
 def short(value: float) -> str:
@@ -84,7 +83,7 @@ def draw(axes: Axes, panel: Panel, limits: tuple[float, float]) -> None:
     axes.set_title(panel.title, loc="left", fontsize=11, fontweight="bold")
 
 
-def chart(panels: dict[str, Panel], hardware: str) -> Figure:
+def chart(panels: dict[str, Panel]) -> Figure:
     columns = [column for suites in COLUMNS if (column := [panels[suite] for suite in suites if suite in panels])]
     speed_ups = [1.0] + [bar.speed_up for panel in panels.values() for bar in panel.bars]
     least, most = min(speed_ups) / 1.3, max(speed_ups) * 1.3
@@ -93,7 +92,7 @@ def chart(panels: dict[str, Panel], hardware: str) -> Figure:
     height = max(sum(len(panel.bars) + PANEL_MARGIN for panel in column) for column in columns)
     figure = Figure(figsize=(6.5 * len(columns), 0.25 * height + 0.7), layout="constrained", facecolor="white")
     legend = "Blue: segfuse is faster. Orange: slower."
-    figure.suptitle(f"Speed-up over the fastest peer, and segfuse's time ({hardware})\n{legend}")
+    figure.suptitle(f"Speed-up over the fastest peer, and segfuse's time\n{legend}")
     for part, column in zip(figure.subfigures(1, len(columns), squeeze=False)[0], columns, strict=True):
         grid = part.add_gridspec(len(column), height_ratios=[len(panel.bars) for panel in column])
         for index, panel in enumerate(column):
@@ -106,12 +105,12 @@ def main() -> None:
     parser.add_argument("results", nargs="+", type=Path, help="files that segfuse-bench --json wrote")
     parser.add_argument("--output", type=Path, default=Path("docs/speed"), help="default: %(default)s")
     arguments = parser.parse_args()
-    panels, hardware = read_panels(arguments.results)
+    panels = read_panels(arguments.results)
     if not panels:
         parser.error("no row of these files has a peer's time")
     # The same results give the same bytes.
     rcParams["svg.hashsalt"] = "segfuse"
-    figure = chart(panels, hardware)
+    figure = chart(panels)
     figure.savefig(arguments.output.with_suffix(".svg"), metadata={"Date": None})
     figure.savefig(arguments.output.with_suffix(".png"), dpi=120)
 
