@@ -141,14 +141,14 @@ impl Exprs {
             (SqlType::Machine(_), SqlType::Machine(to)) => self.cast_number(id, *to),
             _ => None,
         };
-        match (scalar, how) {
-            (Some(scalar), _) => Ok(self.constant(scalar, to.clone(), place)),
-            (_, Conversion::Implicit) if self.text(id).is_some() => {
-                let message = format!("cannot cast {} to {}", self.brief(id), with_range(to));
-                Err(Error::new(ErrorKind::Compute, message).at(place))
-            }
-            _ => Ok(self.add(Kind::Cast { lenient }, vec![id], to.clone(), place)),
+        if let Some(scalar) = scalar {
+            return Ok(self.constant(scalar, to.clone(), place));
         }
+        let cast = self.add(Kind::Cast { lenient }, vec![id], to.clone(), place);
+        if how == Conversion::Implicit && self.text(id).is_some() {
+            return Err(Error::new(ErrorKind::Compute, self.cast_failure(cast)).at(place));
+        }
+        Ok(cast)
     }
 
     /// Casts a list or a struct that is written out, part by part.

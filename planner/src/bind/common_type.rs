@@ -31,7 +31,7 @@ impl Exprs {
         self.scalar(id).map_or(id, |scalar| self.like(id, Kind::Constant(scalar), vec![]))
     }
 
-    /// The same for its parts too. Only a written cast asks for this.
+    /// The same for its parts too. Only a written cast asks for this: a list must stay the one that GROUP BY names.
     pub(super) fn wholly_settled(&mut self, id: ExprId) -> ExprId {
         if self.parts(id).is_none() {
             return self.settled(id);

@@ -167,7 +167,10 @@ impl Groups {
                         let (ty, place) = (exprs[id].ty.clone(), exprs[id].place.clone());
                         exprs.convert(self.moved[&key], &ty, how, &place).map_err(Obstacle::Other)?
                     }
-                    (Err(Obstacle::Stray(path)), None) => return Err(Obstacle::Stray([path, vec![id]].concat())),
+                    (Err(Obstacle::Stray(mut path)), None) => {
+                        path.push(id);
+                        return Err(Obstacle::Stray(path));
+                    }
                     (Err(other), _) => return Err(other),
                 }
             }
