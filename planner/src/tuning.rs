@@ -18,7 +18,7 @@ pub(crate) const MAX_COMPARED_IN_TURN: usize = 32;
 /// A list whose length is a constant up to this is searched without a loop.
 pub(crate) const MAX_UNROLLED: i128 = 256;
 
-/// Bytes of text times bytes of pattern that LIKE matches between two checks for a cancel: at worst a fifth of a second.
+/// Bytes of text times bytes of pattern that LIKE matches between two checks for a cancel: under a second's work.
 pub(crate) const LIKE_STEPS: usize = 1 << 22;
 
 /// Compiling a pattern of LIKE takes about as long as matching so many bytes at worst.
