@@ -98,7 +98,10 @@ fn fits(inputs: &Inputs, kernel: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArr
         (offsets.last() - offsets.first()) as usize / texts.len().max(1) + 1
     };
     // Arrow's kernel cannot be cancelled, so it gets a stretch of rows at a time.
-    let compiling = if patterns.len() == 1 { 0 } else { LIKE_COMPILING_BYTES };
+    // It compiles a pattern once for each run of rows that have it.
+    let each = || patterns.as_string::<i32>().iter();
+    let changes = each().zip(each().skip(1)).filter(|(pattern, next)| pattern != next).count();
+    let compiling = LIKE_COMPILING_BYTES * changes / patterns.len().max(1);
     let step = LIKE_STEPS.div_ceil((mean_bytes(&texts) + compiling) * mean_bytes(&patterns));
     let mut result = BooleanBuilder::with_capacity(inputs.rows);
     for start in (0..inputs.rows).step_by(step) {
