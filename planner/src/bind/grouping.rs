@@ -121,11 +121,15 @@ impl Groups {
         if let [only] = values[..] { only } else { exprs.united(self.operator, values, exprs.brief(id).into()) }
     }
 
-    /// The written key of which `id` could be a cast.
-    fn cast_key(&self, exprs: &mut Exprs, id: ExprId) -> Option<(ExprId, Conversion)> {
+    /// The written keys of which `id` could be a cast.
+    fn cast_keys(&self, exprs: &mut Exprs, id: ExprId) -> Vec<(ExprId, Conversion)> {
         let alike: Vec<_> = self.written.iter().copied().filter(|key| exprs[*key].kind == exprs[id].kind).collect();
-        let mut casts = alike.into_iter().flat_map(|key| [Conversion::Cast, Conversion::TryCast].map(|how| (key, how)));
-        casts.find(|(key, how)| exprs.convert(*key, &exprs[id].ty.clone(), *how, &Default::default()).ok() == Some(id))
+        let ty = exprs[id].ty.clone();
+        let cast = |key| {
+            let gives_id = |how: &Conversion| exprs.convert(key, &ty, *how, &Default::default()).ok() == Some(id);
+            Some((key, [Conversion::Cast, Conversion::TryCast].into_iter().find(gives_id)?))
+        };
+        alike.into_iter().filter_map(cast).collect()
     }
 
     #[recursive]
@@ -154,24 +158,23 @@ impl Groups {
             }
             _ => {
                 let arguments = arguments.into_iter().map(|argument| self.onto(exprs, argument));
-                match (arguments.collect::<Result<_, _>>(), self.cast_key(exprs, id)) {
-                    // The key and its parts are NULL in different sets, and it is not known which of them was meant.
-                    (Ok(_), Some(_)) if self.sets.len() > 1 => {
-                        let error = Error::unsupported(
-                            "a cast of a list or struct that is a key of grouping sets, as its parts are",
-                        );
-                        return Err(Obstacle::Other(error.at(&exprs[id].place).with_help("cast it in an outer query")));
-                    }
-                    (Ok(arguments), _) => exprs.with_arguments(id, arguments),
-                    (Err(Obstacle::Stray(_)), Some((key, how))) => {
-                        let (ty, place) = (exprs[id].ty.clone(), exprs[id].place.clone());
-                        exprs.convert(self.moved[&key], &ty, how, &place).map_err(Obstacle::Other)?
-                    }
-                    (Err(Obstacle::Stray(mut path)), None) => {
+                let (arguments, casts) = (arguments.collect::<Result<_, _>>(), self.cast_keys(exprs, id));
+                let (ty, place) = (exprs[id].ty.clone(), exprs[id].place.clone());
+                // The keys are NULL in different sets, and it is not known which of them was meant.
+                if self.sets.len() > 1 && casts.len() + usize::from(arguments.is_ok()) > 1 {
+                    let what = "a list or struct that can be made from the keys of grouping sets in several ways";
+                    return Err(Obstacle::Other(
+                        Error::unsupported(what).at(&place).with_help("make it in an outer query"),
+                    ));
+                }
+                let casts = casts.into_iter().map(|(key, how)| exprs.convert(self.moved[&key], &ty, how, &place));
+                match arguments {
+                    Ok(arguments) => exprs.with_arguments(id, arguments),
+                    Err(Obstacle::Stray(mut path)) => {
                         path.push(id);
-                        return Err(Obstacle::Stray(path));
+                        casts.reduce(Result::or).ok_or(Obstacle::Stray(path))?.map_err(Obstacle::Other)?
                     }
-                    (Err(other), _) => return Err(other),
+                    Err(other) => return Err(other),
                 }
             }
         };
