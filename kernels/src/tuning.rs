@@ -91,11 +91,12 @@ shared_with_cuda! {
 /// Bits of the id that one partition level orders. With more, a tile's runs are shorter than a memory sector.
 pub const PARTITION_BITS: usize = 9;
 
-/// With fewer ids, finishing small buckets on chip saves less than its further wait costs. Judged, not measured.
-pub const SMALL_BUCKET_IDS: usize = 1 << 20;
+/// Here, finishing small buckets on chip saves about what its further wait costs. Fewer counters take little memory.
+pub const SMALL_BUCKET_IDS: usize = 100_000;
 
-/// With more rows for each id, a counter for each id costs less. Judged, not measured.
-pub const SMALL_BUCKET_ROWS_PER_ID: usize = 4;
+/// Small buckets take a third less time than a counter for each id at 1 row for each, a sixth less at 6, and a quarter
+/// more at 10.
+pub const SMALL_BUCKET_ROWS_PER_ID: usize = 6;
 
 /// The most rows of a small bucket. A warp takes it alone, and with more it would keep all others waiting.
 pub const SMALL_BUCKET_ROWS: u64 = 16 * 1024;
@@ -140,8 +141,11 @@ pub const LOADED_MODULES: usize = 512;
 /// The size of the kernel cache on disk: some thousands of modules.
 pub const DISK_CACHE_BYTES: u64 = 256 << 20;
 
-/// Small zeroed buffers are cut from pages of this size, so that they share one allocation and one clearing.
+/// Small zeroed buffers are cut from pages of up to this size, so that they share one allocation and one clearing.
 pub const ZERO_PAGE_BYTES: usize = 16 * 1024;
+
+/// A page has room for so many buffers like its first. A query that wants only a counter then holds little.
+pub const ZERO_PAGE_BUFFERS: usize = 64;
 
 /// Lists whose lengths one task tallies.
 pub const TALLY_ROWS: usize = 1 << 16;

@@ -63,11 +63,12 @@ const TRAPS: [(&str, &[usize]); 4] =
     [("last_is_empty", &[3, 0]), ("all_are_empty", &[0, 0, 0]), ("no_rows", &[]), ("nans", &[5, 41, 4001])];
 
 /// A name, the keys, the number of groups, the rows of each, and the strategies that a median must take.
-const GROUPINGS: [(&str, Keys, usize, usize, &[&str]); 7] = [
+const GROUPINGS: [(&str, Keys, usize, usize, &[&str]); 8] = [
     ("few_dense", Keys::Integers(1), 3, 20_000, &["dense_keys", "partition_levels_1", "grid"]),
     ("words", Keys::Words, 300, 40, &["dense_keys", "partition_levels_1"]),
     ("pairs", Keys::Pairs, 2000, 10, &["dense_keys", "partition_levels_2"]),
-    ("many_dense", Keys::Integers(1), 270_000, 1, &["dense_keys", "partition_levels_3"]),
+    ("dense", Keys::Integers(1), 140_000, 2, &["dense_keys", "partition_levels_2", "small_buckets"]),
+    ("many_dense", Keys::Integers(1), 270_000, 1, &["dense_keys", "partition_levels_3", "small_buckets"]),
     ("few_sparse", Keys::Integers(1 << 40), 5, 3000, &["hashed_keys"]),
     ("many_sparse", Keys::Integers(1 << 40), 20_000, 3, &["hashed_keys"]),
     ("doubles", Keys::Doubles, 700, 30, &["hashed_keys"]),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use segfuse_ir::{Error, ErrorKind, Result, Type};
-use segfuse_kernels::tuning::ZERO_PAGE_BYTES;
+use segfuse_kernels::tuning::{ZERO_PAGE_BUFFERS, ZERO_PAGE_BYTES};
 
 use crate::Run;
 use crate::driver::{Buffer, Stream};
@@ -89,7 +89,7 @@ impl Run<'_> {
         let page = match self.memory.zeros.take() {
             Some(page) if page.bytes() >= room => page,
             _ => {
-                let page = self.allocate(room.max(ZERO_PAGE_BYTES), 1)?;
+                let page = self.allocate((room * ZERO_PAGE_BUFFERS).min(ZERO_PAGE_BYTES).max(room), 1)?;
                 self.gpu.device().fill(&page, 0)?;
                 page
             }
