@@ -1,7 +1,7 @@
 //! Every value that only affects speed or memory, each with its reason.
 
-/// Elements in a tile, and about as many in a run: a handful of such vectors fit in L2, and the interpreter's cost
-/// for each instruction is lost among them.
+/// Elements in a tile, and about as many in a run: a handful of such vectors fit in an L2 of 512 kB. Twice as many are
+/// about a sixth faster with one of 2 MB. A run of several tiles would compute its elements anew for each reduction.
 pub const TILE: usize = 16 << 10;
 
 /// Bytes of a constant operand that are spelled out for a kernel: they stay in L1 and still amortise the call.
@@ -30,6 +30,9 @@ pub const LANES_PER_THREAD: usize = 4;
 /// with the data.
 pub const POOLED_BUFFERS: usize = 64;
 pub const POOLED_BYTES: usize = 1 << 20;
+
+/// The most bytes of keys that a selection sorts whole. With more, a partition costs less than the larger network.
+pub const SORTED_SELECT_BYTES: usize = 512;
 
 /// A longer segment is searched in passes over its input, since a stored copy would not stay in cache.
 pub const STORED_RANKING_MAX: usize = 256 << 10;

@@ -14,20 +14,16 @@ pub use sort::sort_segments;
 pub use wavelet::Wavelet;
 pub use words::{kept_in_order, stable_order, stable_order_within};
 
-use crate::simd::{self, Key, Short};
+use crate::simd::{self, Key, Room};
 
 /// Keys that a pivot is chosen from.
 const SAMPLE: usize = 8;
-
-fn is_short<K>(keys: &[K]) -> bool {
-    size_of_val(keys) <= size_of::<Short>()
-}
 
 /// The key of `rank` in an even sample.
 fn pivot<K: Key>(keys: &[K], rank: usize) -> K {
     let stride = keys.len() / SAMPLE;
     let sample: [K; SAMPLE] = std::array::from_fn(|index| keys[index * stride + stride / 2]);
-    simd::sort_short(&sample, &mut [0; _])[rank]
+    simd::sort_short(&sample, &mut Room::new())[rank]
 }
 
 /// How often `len` keys may be partitioned before the pivots count as bad luck, and the standard library takes over.

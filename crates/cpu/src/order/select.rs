@@ -2,9 +2,10 @@
 
 use segfuse_ir::{Context, Result};
 
-use super::{SAMPLE, Split, is_short, patience, pivot, split};
+use super::{SAMPLE, Split, patience, pivot, split};
 use crate::data::Buffer;
-use crate::simd::{self, Key};
+use crate::simd::{self, Key, Room};
+use crate::tuning::SORTED_SELECT_BYTES;
 
 /// The key of `rank`, and that of the next rank; or of `rank` again if it is the last.
 #[inline]
@@ -16,8 +17,12 @@ pub fn select<K: Key>(keys: &[K], rank: usize, context: &Context) -> Result<[K; 
     Ok(narrow(Some(keys), first.values_mut(), second.values_mut(), rank, patience(keys.len())))
 }
 
+fn is_short<K>(keys: &[K]) -> bool {
+    size_of_val(keys) <= simd::short_bytes().min(SORTED_SELECT_BYTES)
+}
+
 fn select_short<K: Key>(keys: &[K], rank: usize) -> [K; 2] {
-    let mut room = [0; _];
+    let mut room = Room::new();
     let sorted = simd::sort_short(keys, &mut room);
     [sorted[rank], sorted[(rank + 1).min(sorted.len() - 1)]]
 }

@@ -2,10 +2,10 @@
 
 use segfuse_ir::{Context, Result};
 
-use super::{SAMPLE, Split, is_short, patience, pivot, split};
+use super::{SAMPLE, Split, patience, pivot, split};
 use crate::data::{Buffer, split_by_lengths};
 use crate::parallel;
-use crate::simd::{self, Key};
+use crate::simd::{self, Key, Room};
 use crate::tuning::{PARALLEL_MIN, PARALLEL_PARTITION_MIN, TILE};
 
 /// Sorts each segment of `keys`, whose first is at `offsets[0]`.
@@ -43,8 +43,8 @@ impl Task<'_> {
     /// Gives up early if the query is cancelled.
     pub fn sort<K: Key>(&self, keys: &mut [K], spare: &mut [K], home: Home, patience: u32) {
         let len = keys.len();
-        if is_short(keys) {
-            let mut room = [0; _];
+        if size_of_val(keys) <= simd::short_bytes() {
+            let mut room = Room::new();
             let sorted = simd::sort_short(keys, &mut room);
             return if home == Home::Keys { keys } else { spare }.copy_from_slice(sorted);
         }

@@ -27,7 +27,7 @@ fn sorted<K: Key>(keys: &[K]) -> Vec<K> {
 
 fn check<K: Key + Debug>(key: fn(u64) -> K) {
     let context = Context::default();
-    for keys in [1, 2, 17, 33, 64, 65, 130, 3000].into_iter().flat_map(|len| shapes(len, key)) {
+    for keys in [1, 2, 17, 33, 64, 65, 129, 256, 257, 3000].into_iter().flat_map(|len| shapes(len, key)) {
         let (expected, len) = (sorted(&keys), keys.len());
         for patience in [1, patience(len)] {
             let (mut found, mut spare) = (keys.clone(), keys.clone());

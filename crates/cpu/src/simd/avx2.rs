@@ -5,7 +5,10 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, cast, cast_slice, cast_slice_mut, pod_read_unaligned};
 
-use super::{Key, Short, portable};
+use super::network::network;
+use super::{Key, Room, portable};
+
+type Vector = __m256i;
 
 const BYTES: usize = 32;
 
@@ -104,69 +107,46 @@ pub fn partition<K: Key>(keys: &[K], pivot: K, out: &mut [K]) -> usize {
 }
 
 #[target_feature(enable = "avx2")]
-pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Short) -> &'r [K] {
+pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Room) -> &'r [K] {
     match size_of_val(keys).div_ceil(BYTES) {
         0..=2 => sort_vectors::<K, 2>(keys, room),
         3..=4 => sort_vectors::<K, 4>(keys, room),
         _ => sort_vectors::<K, 8>(keys, room),
     }
-    &cast_slice(room)[..keys.len()]
 }
 
-/// A bitonic network in `N` registers. Key `i` lies in lane `i / N` of register `i % N`: the near exchanges, which
-/// are most, then need no shuffle.
-#[target_feature(enable = "avx2")]
-fn sort_vectors<K: Key, const N: usize>(keys: &[K], out: &mut Short) {
-    let words = cast_slice::<K, i32>(keys);
-    let mut vectors = [_mm256_setzero_si256(); N];
-    for (index, vector) in vectors.iter_mut().enumerate() {
-        let present = _mm256_cmpgt_epi32(_mm256_set1_epi32(words.len() as i32 - 8 * index as i32), word_numbers());
-        // SAFETY: only the words that `present` marks are read, and those lie within `words`.
-        let loaded = unsafe { _mm256_maskload_epi32(words.as_ptr().wrapping_add(8 * index), present) };
-        *vector = signed::<K>(_mm256_blendv_epi8(_mm256_set1_epi32(-1), loaded, present));
-    }
-    macro_rules! merge {
-        ($($size:literal: $($distance:literal)*;)*) => {$(
-            if $size * size_of::<K>() <= N * BYTES {
-                exchange::<K, N, { $size - 1 }>(&mut vectors);
-                $(exchange::<K, N, $distance>(&mut vectors);)*
-            }
-        )*};
-    }
-    merge!(2:; 4: 1; 8: 2 1; 16: 4 2 1; 32: 8 4 2 1; 64: 16 8 4 2 1;);
-    // Repeated perfect shuffles transpose.
-    for _ in 0..N.ilog2() {
-        let before = vectors;
-        for index in 0..N / 2 {
-            [vectors[2 * index], vectors[2 * index + 1]] = interleave::<K>(before[index], before[index + N / 2]);
-        }
-    }
-    for (out, vector) in out.as_chunks_mut::<2>().0.iter_mut().zip(vectors) {
-        *out = cast(signed::<K>(vector));
-    }
-}
+network!("avx2");
 
-/// Puts each key `i` and its partner `i ^ PARTNER` in order.
+/// The vector of `keys` at `index`, signed, with the greatest key wherever they have ended.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn exchange<K, const N: usize, const PARTNER: usize>(vectors: &mut [__m256i; N]) {
-    let (before, word_flip) = (*vectors, (PARTNER / N * size_of::<K>() / 4) as i32);
-    for (index, vector) in vectors.iter_mut().enumerate() {
-        let partner = index ^ (PARTNER % N);
-        *vector = if word_flip == 0 {
-            ordered::<K>(before[index.min(partner)], before[index.max(partner)])[usize::from(index > partner)]
-        } else {
-            let partner_words = _mm256_xor_si256(word_numbers(), _mm256_set1_epi32(word_flip));
-            let [low, high] = ordered::<K>(before[index], _mm256_permutevar8x32_epi32(before[partner], partner_words));
-            _mm256_blendv_epi8(low, high, _mm256_cmpgt_epi32(word_numbers(), partner_words))
-        };
-    }
+fn load_padded<K: Key>(keys: &[K], index: usize) -> Vector {
+    let words = cast_slice::<K, i32>(keys);
+    let present = _mm256_cmpgt_epi32(_mm256_set1_epi32(words.len() as i32 - 8 * index as i32), word_numbers());
+    // SAFETY: only the words that `present` marks are read, and those lie within `words`.
+    let loaded = unsafe { _mm256_maskload_epi32(words.as_ptr().wrapping_add(8 * index), present) };
+    signed::<K>(_mm256_blendv_epi8(_mm256_set1_epi32(-1), loaded, present))
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn unloaded<K>(keys: Vector) -> Vector {
+    signed::<K>(keys)
+}
+
+/// Word `i` of `own` meets word `i ^ word_flip` of `partner`, and the earlier of the two gets the lesser key.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn exchange_lanes<K>(own: Vector, partner: Vector, word_flip: i32) -> Vector {
+    let partner_words = _mm256_xor_si256(word_numbers(), _mm256_set1_epi32(word_flip));
+    let [low, high] = ordered::<K>(own, _mm256_permutevar8x32_epi32(partner, partner_words));
+    _mm256_blendv_epi8(low, high, _mm256_cmpgt_epi32(word_numbers(), partner_words))
 }
 
 /// The lesser and the greater signed key of each lane.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn ordered<K>(a: __m256i, b: __m256i) -> [__m256i; 2] {
+fn ordered<K>(a: Vector, b: Vector) -> [Vector; 2] {
     if size_of::<K>() == 4 {
         return [_mm256_min_epi32(a, b), _mm256_max_epi32(a, b)];
     }
@@ -177,7 +157,7 @@ fn ordered<K>(a: __m256i, b: __m256i) -> [__m256i; 2] {
 /// The keys of `a` and `b` in turns.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn interleave<K>(a: __m256i, b: __m256i) -> [__m256i; 2] {
+fn interleave<K>(a: Vector, b: Vector) -> [Vector; 2] {
     let (low, high) = match size_of::<K>() {
         4 => (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b)),
         _ => (_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)),
@@ -187,31 +167,31 @@ fn interleave<K>(a: __m256i, b: __m256i) -> [__m256i; 2] {
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn greater<K>(a: __m256i, b: __m256i) -> __m256i {
+fn greater<K>(a: Vector, b: Vector) -> Vector {
     if size_of::<K>() == 4 { _mm256_cmpgt_epi32(a, b) } else { _mm256_cmpgt_epi64(a, b) }
 }
 
 /// Flips each key's top bit, since AVX2 compares only signed numbers.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn signed<K>(keys: __m256i) -> __m256i {
+fn signed<K>(keys: Vector) -> Vector {
     _mm256_xor_si256(keys, if size_of::<K>() == 4 { _mm256_set1_epi32(i32::MIN) } else { _mm256_set1_epi64x(i64::MIN) })
 }
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn splat<K: Key>(key: K) -> __m256i {
+fn splat<K: Key>(key: K) -> Vector {
     if size_of::<K>() == 4 { _mm256_set1_epi32(key.into() as i32) } else { _mm256_set1_epi64x(key.into() as i64) }
 }
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn to_front(vector: __m256i, words: u8) -> __m256i {
+fn to_front(vector: Vector, words: u8) -> Vector {
     _mm256_permutevar8x32_epi32(vector, _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(TO_FRONT[usize::from(words)]))))
 }
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn word_numbers() -> __m256i {
+fn word_numbers() -> Vector {
     _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)
 }

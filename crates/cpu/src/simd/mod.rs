@@ -3,17 +3,39 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod masks;
+#[cfg(target_arch = "x86_64")]
+mod network;
 mod portable;
 #[cfg(test)]
 mod tests;
+
+use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
 
 pub use masks::{count, counts_before, pack, unpack};
 
-/// Room for the most keys that [`sort_short`] takes: half of the vector registers.
-pub type Short = [u128; 16];
+/// What [`short_bytes`] is without AVX-512.
+const NARROW_SHORT_BYTES: usize = 256;
+
+/// Where [`sort_short`] leaves its keys. Clearing it would take as long as sorting a few.
+#[repr(align(64))]
+pub struct Room([MaybeUninit<u8>; 1024]);
+
+impl Room {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self([MaybeUninit::uninit(); _])
+    }
+
+    #[inline(always)]
+    fn fill<K: Key>(&mut self, keys: &[K]) -> &mut [K] {
+        bytemuck::cast_slice_mut(self.0[..size_of_val(keys)].write_copy_of_slice(bytemuck::cast_slice(keys)))
+    }
+}
 
 /// An unsigned integer.
 pub trait Key: Pod + Ord + Send + Sync + Into<u128> {
@@ -38,15 +60,17 @@ macro_rules! keys {
 
 keys!(u32, u64);
 
-/// Calls a function of `avx2` if the CPU has that and `$applies`, and else its twin in `portable`.
+/// Calls a function of the first instruction set that the CPU has and that `$applies`, and else its twin in `portable`.
 macro_rules! dispatch {
-    ($function:ident($($argument:expr),*) if $applies:expr) => {{
-        #[cfg(target_arch = "x86_64")]
-        if $applies && avx2::is_available() {
-            // SAFETY: the CPU has the features that the function is compiled for.
-            return unsafe { avx2::$function($($argument),*) };
-        }
-        portable::$function($($argument),*)
+    ($function:ident $arguments:tt in $($set:ident $(if $applies:expr)?),+) => {{
+        $(
+            #[cfg(target_arch = "x86_64")]
+            if $($applies &&)? $set::is_available() {
+                // SAFETY: the CPU has the features that the function is compiled for.
+                return unsafe { $set::$function $arguments };
+            }
+        )+
+        portable::$function $arguments
     }};
 }
 
@@ -64,23 +88,33 @@ pub(crate) use vectorized;
 
 #[inline(always)]
 pub fn run<R>(body: impl FnOnce() -> R) -> R {
-    dispatch!(run(body) if true)
+    dispatch!(run(body) in avx2)
 }
 
 /// Copies the values where `mask` holds, which must fill `out` exactly.
 pub fn compress<T: Pod>(values: &[T], mask: &[u8], out: &mut [T]) {
-    dispatch!(compress(values, mask, out) if matches!(size_of::<T>(), 1 | 4 | 8))
+    dispatch!(compress(values, mask, out) in avx2 if matches!(size_of::<T>(), 1 | 4 | 8))
 }
 
 /// Copies `keys` to `out`, those below `pivot` first, and counts these.
 pub fn partition<K: Key>(keys: &[K], pivot: K, out: &mut [K]) -> usize {
-    dispatch!(partition(keys, pivot, out) if true)
+    dispatch!(partition(keys, pivot, out) in avx512, avx2)
 }
 
-/// The keys in order, if they fit `room`.
+/// The most bytes of keys that [`sort_short`] takes on this CPU: half of its vector registers.
 #[inline]
-pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Short) -> &'r [K] {
-    dispatch!(sort_short(keys, room) if true)
+pub fn short_bytes() -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if avx512::is_available() {
+        return size_of::<Room>();
+    }
+    NARROW_SHORT_BYTES
+}
+
+/// The keys in order. Up to 64 bytes, wider vectors would only hold more padding.
+#[inline]
+pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Room) -> &'r [K] {
+    dispatch!(sort_short(keys, room) in avx512 if size_of_val(keys) > 64, avx2)
 }
 
 /// Asks for the cache line after that of `place`. It is only a hint.

@@ -1,8 +1,8 @@
 //! What any CPU runs. No branch depends on the data, since it could not be predicted.
 
-use bytemuck::{Pod, cast_slice_mut};
+use bytemuck::Pod;
 
-use super::{Key, Short};
+use super::{Key, Room};
 
 #[inline(always)]
 pub fn run<R>(body: impl FnOnce() -> R) -> R {
@@ -28,9 +28,8 @@ pub fn partition<K: Key>(keys: &[K], pivot: K, out: &mut [K]) -> usize {
     low
 }
 
-pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Short) -> &'r [K] {
-    let sorted = &mut cast_slice_mut(room)[..keys.len()];
-    sorted.copy_from_slice(keys);
+pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Room) -> &'r [K] {
+    let sorted = room.fill(keys);
     sorted.sort_unstable();
     sorted
 }

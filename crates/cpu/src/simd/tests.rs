@@ -1,4 +1,4 @@
-//! Checks what this CPU is given, and the portable twin, at every short length.
+//! Checks each twin that this CPU can run, at every short length.
 
 use std::fmt::Debug;
 
@@ -37,6 +37,20 @@ fn compress_keeps_what_the_mask_does() {
     check::<u64>(samples(150));
 }
 
+type Partition<K> = unsafe fn(&[K], K, &mut [K]) -> usize;
+type SortShort<K> = for<'r> unsafe fn(&[K], &'r mut Room) -> &'r [K];
+
+/// The partition, the short sort and its limit, for each instruction set that this CPU has.
+fn twins<K: Key>() -> Vec<(Partition<K>, SortShort<K>, usize)> {
+    let mut twins: Vec<(Partition<K>, SortShort<K>, usize)> =
+        vec![(partition, sort_short, short_bytes()), (portable::partition, portable::sort_short, NARROW_SHORT_BYTES)];
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_available() {
+        twins.push((avx2::partition, avx2::sort_short, NARROW_SHORT_BYTES));
+    }
+    twins
+}
+
 #[test]
 fn partitions_and_short_sorts_put_keys_in_order() {
     fn sorted<K: Key>(keys: &[K]) -> Vec<K> {
@@ -46,19 +60,21 @@ fn partitions_and_short_sorts_put_keys_in_order() {
     }
     fn check<K: Key + Debug>(samples: impl Iterator<Item = (Vec<K>, Vec<u8>)>) {
         for (keys, _) in samples {
-            for partition in [partition, portable::partition] {
-                let (pivot, mut out) = (keys.first().copied().unwrap_or(K::MAX), vec![K::MIN; keys.len()]);
-                let below = partition(&keys, pivot, &mut out);
+            for (partition, sort_short, short_bytes) in twins::<K>() {
+                let (pivot, mut out) = (keys.first().copied().unwrap_or(K::MAX), vec![K::MIN; keys.len() + 16]);
+                // SAFETY: the CPU has the twin's features.
+                let below = unsafe { partition(&keys, pivot, &mut out) };
+                assert_eq!(out.split_off(keys.len()), [K::MIN; 16]);
                 assert_eq!(below, keys.iter().filter(|key| **key < pivot).count());
                 assert_eq!([sorted(&out[..below]), sorted(&out[below..])].concat(), sorted(&keys));
-            }
-            if size_of_val(&keys[..]) <= size_of::<Short>() {
-                assert_eq!(sort_short(&keys, &mut [0; _]), sorted(&keys));
-                assert_eq!(portable::sort_short(&keys, &mut [0; _]), sorted(&keys));
+                if size_of_val(&keys[..]) <= short_bytes {
+                    // SAFETY: as above.
+                    assert_eq!(unsafe { sort_short(&keys, &mut Room::new()).to_vec() }, sorted(&keys));
+                }
             }
         }
     }
-    check::<u32>(samples(150));
+    check::<u32>(samples(270));
     check::<u64>(samples(150));
 }
 
