@@ -1,8 +1,9 @@
 //! LIKE, and regular expressions.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBuilder, Datum, Scalar};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBuilder, Datum, Scalar, StringArray};
 use arrow::compute::kernels::comparison::{ilike, like};
 use arrow::error::ArrowError;
 use regex::{Captures, Regex};
@@ -93,20 +94,11 @@ fn fits(inputs: &Inputs, kernel: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArr
     let patterns =
         patterns.texts(|row| Some(with_backslashes(row.text(0), row.optional(1, Row::text).unwrap_or(""))))?;
     let texts = inputs.repeated(0)?;
-    let mean_bytes = |texts: &ArrayRef| {
-        let offsets = texts.as_string::<i32>().offsets();
-        (offsets.last() - offsets.first()) as usize / texts.len().max(1) + 1
-    };
-    // Arrow's kernel cannot be cancelled, so it gets a stretch of rows at a time.
-    // It compiles a pattern once for each run of rows that have it.
-    let each = || patterns.as_string::<i32>().iter();
-    let changes = each().zip(each().skip(1)).filter(|(pattern, next)| pattern != next).count();
-    let compiling = LIKE_COMPILING_BYTES * changes / patterns.len().max(1);
-    let step = LIKE_STEPS.div_ceil((mean_bytes(&texts) + compiling) * mean_bytes(&patterns));
     let mut result = BooleanBuilder::with_capacity(inputs.rows);
-    for start in (0..inputs.rows).step_by(step) {
+    // Arrow's kernel cannot be cancelled, so it gets a stretch of rows at a time.
+    for rows in stretches(texts.as_string(), patterns.as_string()) {
         inputs.proceed()?;
-        let stretch = |array: &ArrayRef| array.slice(start, step.min(inputs.rows - start));
+        let stretch = |array: &ArrayRef| array.slice(rows.start, rows.len());
         let fitting = match patterns.len() {
             1 => kernel(&stretch(&texts), &Scalar::new(&patterns)),
             _ => kernel(&stretch(&texts), &stretch(&patterns)),
@@ -116,6 +108,25 @@ fn fits(inputs: &Inputs, kernel: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArr
         );
     }
     Ok(Arc::new(result.finish()))
+}
+
+/// Consecutive rows that take about [`LIKE_STEPS`] to match. One pattern may stand for all.
+fn stretches(texts: &StringArray, patterns: &StringArray) -> impl Iterator<Item = Range<usize>> {
+    let steps = move |row: usize| {
+        let at = row.min(patterns.len() - 1);
+        // Arrow compiles a pattern once for each run of rows that have it.
+        let is_new = at > 0 && patterns.value(at) != patterns.value(at - 1);
+        let compiling = if is_new { LIKE_COMPILING_BYTES } else { 0 };
+        (texts.value_length(row) as usize + 1 + compiling) * (patterns.value_length(at) as usize + 1)
+    };
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let (mut end, mut spent) = (start, 0);
+        while end < texts.len() && spent < LIKE_STEPS {
+            (end, spent) = (end + 1, spent + steps(end));
+        }
+        (start < end).then_some(std::mem::replace(&mut start, end)..end)
+    })
 }
 
 /// Arrow's patterns always escape with a backslash.
@@ -208,4 +219,23 @@ fn filled_in(template: &str, groups: &Captures) -> String {
         }
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lengths(texts: impl Iterator<Item = String>, patterns: impl Iterator<Item = String>) -> Vec<usize> {
+        let (texts, patterns) = (StringArray::from_iter_values(texts), StringArray::from_iter_values(patterns));
+        stretches(&texts, &patterns).map(|rows| rows.len()).collect()
+    }
+
+    #[test]
+    fn stretches_are_short_only_where_rows_are_costly() {
+        let long = "_".repeat(LIKE_STEPS / LIKE_COMPILING_BYTES);
+        let changing_at_first = (0..100).map(|row| format!("{long}{}", row.min(3)));
+        assert_eq!(lengths((0..100).map(|_| "x".into()), changing_at_first), [2, 1, 1, 96]);
+        let long_at_first = (0..100).map(|row| "x".repeat(if row < 3 { LIKE_COMPILING_BYTES } else { 1 }));
+        assert_eq!(lengths(long_at_first, [long].into_iter()), [1, 1, 1, 97]);
+    }
 }
