@@ -132,3 +132,16 @@ fn free_host_memory() -> usize {
     };
     latest.get_or_insert_with(measure).1
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_limit_is_three_quarters_of_what_is_free() {
+        assert_eq!(Limit::new(0).grant(usize::MAX, 1, || 4 << 30), 3 << 30);
+        assert_eq!(Limit::new(0).grant(usize::MAX, 1, || 0), LEAST_DEFAULT);
+        assert_eq!(Limit::new(0).grant(1000, 1, || panic!("a small query asked what is free")), 1000);
+        assert_eq!(Limit::new(1000).grant(usize::MAX, 4, || 4 << 30), 250);
+    }
+}
