@@ -67,6 +67,7 @@ fn load_padded<K: Key>(keys: &[K], index: usize) -> Vector {
 
 /// Keys are loaded as they are.
 #[inline]
+#[expect(clippy::extra_unused_type_parameters, reason = "the network passes it")]
 fn unloaded<K>(keys: Vector) -> Vector {
     keys
 }

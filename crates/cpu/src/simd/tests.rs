@@ -39,16 +39,17 @@ fn compress_keeps_what_the_mask_does() {
 
 type Partition<K> = unsafe fn(&[K], K, &mut [K]) -> usize;
 type SortShort<K> = for<'r> unsafe fn(&[K], &'r mut Room) -> &'r [K];
+type Twin<K> = (Partition<K>, SortShort<K>, usize);
 
 /// The partition, the short sort and its limit, for each instruction set that this CPU has.
-fn twins<K: Key>() -> Vec<(Partition<K>, SortShort<K>, usize)> {
-    let mut twins: Vec<(Partition<K>, SortShort<K>, usize)> =
-        vec![(partition, sort_short, short_bytes()), (portable::partition, portable::sort_short, NARROW_SHORT_BYTES)];
-    #[cfg(target_arch = "x86_64")]
-    if avx2::is_available() {
-        twins.push((avx2::partition, avx2::sort_short, NARROW_SHORT_BYTES));
-    }
-    twins
+fn twins<K: Key>() -> Vec<Twin<K>> {
+    let twins: [Option<Twin<K>>; _] = [
+        Some((partition, sort_short, short_bytes())),
+        Some((portable::partition, portable::sort_short, NARROW_SHORT_BYTES)),
+        #[cfg(target_arch = "x86_64")]
+        avx2::is_available().then_some((avx2::partition, avx2::sort_short, NARROW_SHORT_BYTES)),
+    ];
+    twins.into_iter().flatten().collect()
 }
 
 #[test]
