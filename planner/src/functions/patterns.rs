@@ -37,14 +37,14 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["text", "pattern", "escape"],
         doc: "`text LIKE pattern ESCAPE escape`: what follows the constant `escape` stands for itself.",
         example: ("'5%' LIKE '_!%' ESCAPE '!'", "true"),
-        definition: host(escaped, |i| fits(i, like)),
+        definition: escaping(|i| fits(i, like)),
     },
     Function {
         names: &["ilike_escape"],
         parameters: &["text", "pattern", "escape"],
         doc: "The same for ILIKE.",
         example: ("'A_' ILIKE 'a!_' ESCAPE '!'", "true"),
-        definition: host(escaped, |i| fits(i, ilike)),
+        definition: escaping(|i| fits(i, ilike)),
     },
     Function {
         names: &["regexp_matches"],
@@ -73,12 +73,23 @@ pub const FUNCTIONS: &[Function] = &[
         parameters: &["text", "pattern", "new", "options?"],
         doc: "With the first match replaced by `new`, in which `\\1` is a group; with the option `g`, every match.",
         example: ("regexp_replace('a12', '(\\d)', '<\\1>', 'g')", "a<1><2>"),
-        definition: searching(|a| to_text(a).and_then(|_| expression(a, 3, "g")), replace),
+        definition: Host {
+            bind: |a| to_text(a).and_then(|_| expression(a, 3, "g")),
+            kernel: replace,
+            failure: Some(
+                "a regular expression is not valid, or a backslash in its replacement is followed by neither another \
+                 nor the number of one of its groups",
+            ),
+        },
     },
 ];
 
 const fn searching(bind: Bind, kernel: Kernel) -> Definition {
     Host { bind, kernel, failure: Some("a regular expression is not valid") }
+}
+
+const fn escaping(kernel: Kernel) -> Definition {
+    Host { bind: escaped, kernel, failure: Some("a pattern of LIKE ends with its escape character") }
 }
 
 fn escaped(a: &mut Arguments) -> Result<SqlType> {
@@ -91,8 +102,7 @@ fn escaped(a: &mut Arguments) -> Result<SqlType> {
 
 fn fits(inputs: &Inputs, kernel: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>) -> Result<ArrayRef> {
     let patterns = Inputs::new(inputs.arrays[1..].to_vec(), inputs.result);
-    let patterns =
-        patterns.texts(|row| Some(with_backslashes(row.text(0), row.optional(1, Row::text).unwrap_or(""))))?;
+    let patterns = patterns.texts(|row| with_backslashes(row.text(0), row.optional(1, Row::text).unwrap_or("")))?;
     let texts = inputs.repeated(0)?;
     let mut result = BooleanBuilder::with_capacity(inputs.rows);
     // Arrow's kernel cannot be cancelled, so it gets a stretch of rows at a time.
@@ -129,17 +139,17 @@ fn stretches(texts: &StringArray, patterns: &StringArray) -> impl Iterator<Item 
     })
 }
 
-/// Arrow's patterns always escape with a backslash.
-fn with_backslashes(pattern: &str, escape: &str) -> String {
+/// Arrow's patterns always escape with a backslash. There is none for a pattern that ends with nothing to escape.
+fn with_backslashes(pattern: &str, escape: &str) -> Option<String> {
     let (mut letters, mut result) = (pattern.chars(), String::new());
     while let Some(letter) = letters.next() {
-        let escaped = if escape.contains(letter) { letters.next() } else { None };
+        let escaped = if escape.contains(letter) { Some(letters.next()?) } else { None };
         if escaped.is_some_and(|it| "%_\\".contains(it)) || escaped.is_none() && letter == '\\' {
             result.push('\\');
         }
         result.push(escaped.unwrap_or(letter));
     }
-    result
+    Some(result)
 }
 
 fn compile(pattern: &str, options: &str, whole: bool) -> Result<Regex, regex::Error> {
@@ -203,10 +213,23 @@ fn extract(inputs: &Inputs) -> Result<ArrayRef> {
 }
 
 fn replace(inputs: &Inputs) -> Result<ArrayRef> {
-    inputs.texts(with_regex(3, false, |row, regex| {
+    let mut replaced = with_regex(3, false, |row, regex| {
         let is_global = row.optional(3, Row::text).is_some_and(|options| options.contains('g'));
-        regex.replacen(row.text(0), usize::from(!is_global), |groups: &Captures| filled_in(row.text(2), groups))
-    }))
+        let new = |groups: &Captures| filled_in(row.text(2), groups);
+        is_template(row.text(2), regex).then(|| regex.replacen(row.text(0), usize::from(!is_global), new))
+    });
+    inputs.texts(|row| replaced(row).flatten())
+}
+
+fn is_template(template: &str, regex: &Regex) -> bool {
+    let is_group = |digit: char| digit.to_digit(10).is_some_and(|group| (group as usize) < regex.captures_len());
+    let mut letters = template.chars();
+    while letters.any(|letter| letter == '\\') {
+        if !letters.next().is_some_and(|escaped| escaped == '\\' || is_group(escaped)) {
+            return false;
+        }
+    }
+    true
 }
 
 fn filled_in(template: &str, groups: &Captures) -> String {
