@@ -3,9 +3,8 @@
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, StringArray, StringBuilder, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, StringArray, StringBuilder};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Int64Type};
 use segfuse_ir::{Context, Error, ErrorKind, Result};
 
@@ -135,12 +134,9 @@ impl<'a> Inputs<'a> {
         self.context.map_or(Ok(()), Context::proceed)
     }
 
-    /// An argument with a value for each row.
-    pub fn repeated(&self, index: usize) -> Result<ArrayRef> {
-        match &self.arrays[index] {
-            array if array.len() == self.rows => Ok(array.clone()),
-            array => take(array, &UInt32Array::from_value(0, self.rows), None).map_err(Error::internal),
-        }
+    /// The arguments from `index` on, of the same query.
+    pub fn starting_at(&self, index: usize) -> Self {
+        Self { context: self.context, ..Self::new(self.arrays[index..].to_vec(), self.result) }
     }
 
     /// What `value` gives for each row in which no argument is NULL.
@@ -204,5 +200,19 @@ impl<'a> Row<'a> {
     /// An argument that may have been left out.
     pub fn optional<T>(self, index: usize, read: fn(Self, usize) -> T) -> Option<T> {
         (index < self.arrays.len()).then(|| read(self, index))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cancel_reaches_the_work_on_some_of_the_arguments() {
+        let (context, texts) = (Context::default(), Arc::new(StringArray::from(vec!["a", "b", "c"])) as ArrayRef);
+        let inputs = Inputs { context: Some(&context), ..Inputs::new(vec![texts.clone(), texts], &DataType::Utf8) };
+        let later = inputs.starting_at(1);
+        let seen: Vec<_> = later.each(|row| Some(row.text(0)).inspect(|_| context.cancel())).collect();
+        assert_eq!(seen, [Some("a"), None, None]);
     }
 }

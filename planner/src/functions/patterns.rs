@@ -101,18 +101,19 @@ fn escaped(a: &mut Arguments) -> Result<SqlType> {
 }
 
 fn fits(inputs: &Inputs, kernel: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>) -> Result<ArrayRef> {
-    let patterns = Inputs::new(inputs.arrays[1..].to_vec(), inputs.result);
-    let patterns = patterns.texts(|row| with_backslashes(row.text(0), row.optional(1, Row::text).unwrap_or("")))?;
-    let texts = inputs.repeated(0)?;
+    let converted = |row: Row| with_backslashes(row.text(0), row.optional(1, Row::text).unwrap_or(""));
+    let (texts, patterns) = (&inputs.arrays[0], &inputs.starting_at(1).texts(converted)?);
     let mut result = BooleanBuilder::with_capacity(inputs.rows);
     // Arrow's kernel cannot be cancelled, so it gets a stretch of rows at a time.
-    for rows in stretches(texts.as_string(), patterns.as_string()) {
+    for rows in stretches(inputs.rows, texts.as_string(), patterns.as_string()) {
         inputs.proceed()?;
-        let stretch = |array: &ArrayRef| array.slice(rows.start, rows.len());
-        let fitting = match patterns.len() {
-            1 => kernel(&stretch(&texts), &Scalar::new(&patterns)),
-            _ => kernel(&stretch(&texts), &stretch(&patterns)),
+        let stretch = |array: &ArrayRef| -> Box<dyn Datum> {
+            match array.len() {
+                1 => Box::new(Scalar::new(array.clone())),
+                _ => Box::new(array.slice(rows.start, rows.len())),
+            }
         };
+        let fitting = kernel(&*stretch(texts), &*stretch(patterns));
         result.append_array(
             &fitting.map_err(|error| Error::invalid(format!("a pattern of LIKE is not valid: {error}")))?,
         );
@@ -120,19 +121,20 @@ fn fits(inputs: &Inputs, kernel: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArr
     Ok(Arc::new(result.finish()))
 }
 
-/// Consecutive rows that take about [`LIKE_STEPS`] to match. One pattern may stand for all.
-fn stretches(texts: &StringArray, patterns: &StringArray) -> impl Iterator<Item = Range<usize>> {
+/// Consecutive rows that take about [`LIKE_STEPS`] to match. One text or pattern may stand for all.
+fn stretches(rows: usize, texts: &StringArray, patterns: &StringArray) -> impl Iterator<Item = Range<usize>> {
     let steps = move |row: usize| {
         let at = row.min(patterns.len() - 1);
         // Arrow compiles a pattern once for each run of rows that have it.
         let is_new = at > 0 && patterns.value(at) != patterns.value(at - 1);
         let compiling = if is_new { LIKE_COMPILING_BYTES } else { 0 };
-        (texts.value_length(row) as usize + 1 + compiling) * (patterns.value_length(at) as usize + 1)
+        let text = texts.value_length(row.min(texts.len() - 1)) as usize;
+        (text + 1 + compiling) * (patterns.value_length(at) as usize + 1)
     };
     let mut start = 0;
     std::iter::from_fn(move || {
         let (mut end, mut spent) = (start, 0);
-        while end < texts.len() && spent < LIKE_STEPS {
+        while end < rows && spent < LIKE_STEPS {
             (end, spent) = (end + 1, spent + steps(end));
         }
         (start < end).then_some(std::mem::replace(&mut start, end)..end)
@@ -250,14 +252,15 @@ mod tests {
 
     fn lengths(texts: impl Iterator<Item = String>, patterns: impl Iterator<Item = String>) -> Vec<usize> {
         let (texts, patterns) = (StringArray::from_iter_values(texts), StringArray::from_iter_values(patterns));
-        stretches(&texts, &patterns).map(|rows| rows.len()).collect()
+        stretches(texts.len().max(patterns.len()), &texts, &patterns).map(|rows| rows.len()).collect()
     }
 
     #[test]
     fn stretches_are_short_only_where_rows_are_costly() {
         let long = "_".repeat(LIKE_STEPS / LIKE_COMPILING_BYTES);
         let changing_at_first = (0..100).map(|row| format!("{long}{}", row.min(3)));
-        assert_eq!(lengths((0..100).map(|_| "x".into()), changing_at_first), [2, 1, 1, 96]);
+        assert_eq!(lengths((0..100).map(|_| "x".into()), changing_at_first.clone()), [2, 1, 1, 96]);
+        assert_eq!(lengths(["x".into()].into_iter(), changing_at_first), [2, 1, 1, 96]);
         let long_at_first = (0..100).map(|row| "x".repeat(if row < 3 { LIKE_COMPILING_BYTES } else { 1 }));
         assert_eq!(lengths(long_at_first, [long].into_iter()), [1, 1, 1, 97]);
     }
