@@ -43,6 +43,7 @@ pub fn demands(plan: &LogicalPlan, may_pass: &dyn Fn(&Node) -> bool) -> BTreeMap
             Operator::Sort(sort) if limits_before_computing(plan, node, sort) => {
                 split(&uncertain(&results), &Node::is_column)
             }
+            Operator::Sort(sort) if !sort.keeps_all_rows() => split(&uncertain(&results), &|_| true),
             _ => split(&results, &|_| true),
         };
         let earlier = |it: &Node| it.facts.origin < Some(node);
