@@ -18,7 +18,7 @@ pub const MAX_TEXT_BYTES: usize = 1 << 27;
 pub const TEXT_TOO_LONG: &str = "a text would be over 2^27 bytes long";
 
 /// Gives a value for each row, and NULL where it has none. It also sees rows that the query drops, and arbitrary values
-/// in them, so no value may make it fail.
+/// in them, so no value may make it fail, unless it is past a stated limit.
 pub type Kernel = fn(&Inputs) -> Result<ArrayRef>;
 
 /// Kernels applied to inputs, to constants and to each other's results.
