@@ -31,6 +31,10 @@ pub const LANES_PER_THREAD: usize = 4;
 pub const POOLED_BUFFERS: usize = 64;
 pub const POOLED_BYTES: usize = 1 << 20;
 
+/// The most bytes of keys that AVX2 sorts even where there is AVX-512, whose vectors would only hold more padding.
+#[cfg(target_arch = "x86_64")]
+pub const NARROW_SORT_BYTES: usize = 64;
+
 /// The most bytes of keys that a selection sorts whole. With more, a partition costs less than the larger network.
 pub const SORTED_SELECT_BYTES: usize = 512;
 

@@ -111,10 +111,10 @@ pub fn short_bytes() -> usize {
     NARROW_SHORT_BYTES
 }
 
-/// The keys in order. Up to 64 bytes, wider vectors would only hold more padding.
+/// The keys in order, if they are at most [`short_bytes`].
 #[inline]
 pub fn sort_short<'r, K: Key>(keys: &[K], room: &'r mut Room) -> &'r [K] {
-    dispatch!(sort_short(keys, room) in avx512 if size_of_val(keys) > 64, avx2)
+    dispatch!(sort_short(keys, room) in avx512 if size_of_val(keys) > crate::tuning::NARROW_SORT_BYTES, avx2)
 }
 
 /// Asks for the cache line after that of `place`. It is only a hint.
