@@ -15,7 +15,8 @@ use crate::tuning::STREAMED_BYTES;
 /// A stage on the CPU holds its input, a rearranged copy and its result, while stores hold the fourth share.
 const HOST_SHARES: usize = 4;
 
-/// The part being read, the one being used, and what is made of that must fit beside a stage's share.
+/// The part being read, the one being used, and what is made of that must fit beside a stage's share. Parts twice as
+/// large save a tenth of the time, but take a sort well past its limit.
 const READING_SHARES: usize = 16;
 
 /// Kernels' scratch space, which does not grow with the data, is allowed beyond the GPU's limit.

@@ -31,6 +31,10 @@ pub const LANES_PER_THREAD: usize = 4;
 pub const POOLED_BUFFERS: usize = 64;
 pub const POOLED_BYTES: usize = 1 << 20;
 
+/// Up to this size glibc hands out used memory, which one thread would clear. On 16 cores, sharing that work takes a
+/// fifth off a grouped median of 3M rows. Larger buffers are fresh pages, which cost nothing until they are written.
+pub const RECYCLED_BYTES: usize = 32 << 20;
+
 /// The most bytes of keys that AVX2 sorts even where there is AVX-512, whose vectors would only hold more padding.
 #[cfg(target_arch = "x86_64")]
 pub const NARROW_SORT_BYTES: usize = 64;

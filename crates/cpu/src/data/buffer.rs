@@ -10,7 +10,7 @@ use segfuse_ir::{Context, Result};
 
 use super::pages;
 use crate::parallel;
-use crate::tuning::{POOLED_BUFFERS, POOLED_BYTES, SPLAT_BYTES};
+use crate::tuning::{POOLED_BUFFERS, POOLED_BYTES, RECYCLED_BYTES, SPLAT_BYTES};
 
 type Word = i128;
 const WORD: usize = size_of::<Word>();
@@ -40,6 +40,16 @@ impl Buffer {
     /// `len` bytes, however many.
     pub fn new(len: usize, context: &Context) -> Result<Self> {
         if len <= POOLED_BYTES { Ok(Self::scratch(len)) } else { Self::exact(len, context) }
+    }
+
+    /// As [`Self::new`], for a stage whose threads all wait for it: they share the work of clearing it.
+    pub fn for_all_threads(len: usize, context: &Context) -> Result<Self> {
+        if len <= POOLED_BYTES || len > RECYCLED_BYTES {
+            return Self::new(len, context);
+        }
+        let mut buffer = Self::default();
+        buffer.grow(len, context)?;
+        Ok(buffer)
     }
 
     /// `len` bytes that will be kept. Trimming many buffers of the pool to size would leave the heap full of holes.

@@ -64,7 +64,7 @@ impl Shuffled {
         let shuffled = Self { buckets, values, types, columns: Vec::new(), lanes: Vec::new() };
         let dealer = Dealer { job, schedule, keep, top, packing, constants, shuffled: &shuffled };
         let widths = || shuffled.types.iter().map(|ty| ty.bytes());
-        let columns = widths().map(|width| Buffer::new(job.rows() * width, job.context));
+        let columns = widths().map(|width| Buffer::for_all_threads(job.rows() * width, job.context));
         let mut columns = columns.collect::<Result<Vec<_>>>()?;
         let mut room = Rows::of(&mut columns, widths());
         // The longer its lane, the more a sieve stops.

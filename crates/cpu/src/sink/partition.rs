@@ -27,7 +27,8 @@ pub fn run(
     let (shares, stored) = (shuffled.shares(), Vec::from_iter(payloads.iter().flat_map(|it| stored_parts(job, *it))));
     let (rows, widths) =
         (shares.iter().map(|(_, rows)| rows).sum::<usize>(), stored.iter().map(|it| job.program[*it].ty.bytes()));
-    let mut items = widths.clone().map(|width| Buffer::new(rows * width, job.context)).collect::<Result<Vec<_>>>()?;
+    let items = widths.clone().map(|width| Buffer::for_all_threads(rows * width, job.context));
+    let mut items = items.collect::<Result<Vec<_>>>()?;
     let (mut room, mut end) = (Rows::of(&mut items, widths), 0);
     let shares = shares.into_iter().map(|(buckets, rows)| {
         end += rows;
