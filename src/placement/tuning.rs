@@ -1,5 +1,6 @@
 //! The constants of the cost model, in seconds and bytes, for an H100 or H200 beside 16 cores.
-//! `segfuse-bench --suite crossover` prints the estimates beside the measured times.
+//! `segfuse-bench --suite crossover` prints the estimates beside the measured times. A core's rates lie between
+//! those of a quiet host and a busy one, which differ by half: fitted to the quiet one, they lose more on the busy one.
 
 /// What one value costs in a stage.
 #[derive(Clone, Copy)]
@@ -11,9 +12,9 @@ pub(super) struct Rate {
 /// Arithmetic, filters and sums: about one read of memory.
 pub(super) const STREAM: Rate = Rate { on_a_core: 1e-9, on_the_gpu: 1.5e-12 };
 /// A list's median, or the first rows of an ORDER BY: a few passes, on chip.
-pub(super) const SELECT: Rate = Rate { on_a_core: 1.8e-9, on_the_gpu: 2.4e-12 };
+pub(super) const SELECT: Rate = Rate { on_a_core: 2.4e-9, on_the_gpu: 2.4e-12 };
 /// Sorting within lists, which mostly fit in a cache or a block.
-pub(super) const LIST_SORT: Rate = Rate { on_a_core: 4e-9, on_the_gpu: 12e-12 };
+pub(super) const LIST_SORT: Rate = Rate { on_a_core: 6e-9, on_the_gpu: 12e-12 };
 /// Gathering each group's values, midway between few keys and many.
 pub(super) const PARTITION: Rate = Rate { on_a_core: 20e-9, on_the_gpu: 18e-12 };
 /// Totals by key, which move no values. Judged from `PARTITION`, not measured.
@@ -38,7 +39,7 @@ pub(super) const GPU_QUERY: f64 = 45e-6;
 pub(super) const GPU_STAGE: f64 = 25e-6;
 
 /// Bytes a second through the pinned ring, which the bus limits.
-pub(super) const UPLOAD: f64 = 35e9;
+pub(super) const UPLOAD: f64 = 40e9;
 /// Bytes a second that one thread copies into the ring.
 pub(super) const UPLOAD_PER_THREAD: f64 = 5e9;
 /// Bytes a second into fresh pages of host memory.
