@@ -59,7 +59,7 @@ def read_panels(paths: list[Path]) -> dict[str, Panel]:
 
 
 def short(value: float) -> str:
-    return f"{value:.0f}" if value >= 10 else f"{value:.1f}" if value >= 1.1 else f"{value:.2f}"
+    return f"{value:.0f}" if value >= 20 else f"{value:.1f}" if value >= 1.1 else f"{value:.2f}"
 
 
 def draw(axes: Axes, panel: Panel, limits: tuple[float, float]) -> None:

@@ -1,6 +1,6 @@
 //! The constants of the cost model, in seconds and bytes, for an H100 or H200 beside 16 cores.
-//! `segfuse-bench --suite crossover` prints the estimates beside the measured times. A core's rates lie between
-//! those of a quiet host and a busy one, which differ by half: fitted to the quiet one, they lose more on the busy one.
+//! `segfuse-bench --suite crossover` prints the estimates beside the measured times. Hosts of one model differ by
+//! half, and a core's rates lean to the slower: fitted to the faster, they lose more elsewhere than they gain there.
 
 /// What one value costs in a stage.
 #[derive(Clone, Copy)]
